@@ -1,0 +1,50 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+# DATA names a folder of the public data sets; see data/README.md.
+ifdef DATA
+export BRAINMINE_DATA := $(abspath $(DATA))
+endif
+
+.PHONY: demo test lint bench reproduce docs link-data
+.PRECIOUS: $(VENV)/.with-%
+
+demo: $(VENV)/.installed
+	$(BIN)/brainmine demo
+
+test: $(VENV)/.with-test
+	$(BIN)/pytest -n auto --maxprocesses 4
+
+lint: $(VENV)/.with-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# ONLY picks benchmarks or experiments by name: make bench ONLY=parcellation
+bench: $(VENV)/.with-test $(VENV)/.with-bench link-data
+	$(BIN)/python -m scripts.bench $(ONLY)
+
+reproduce: $(VENV)/.installed link-data
+	$(BIN)/python -m scripts.experiments $(ONLY)
+
+docs: $(VENV)/.installed
+	$(BIN)/python -m scripts.reference
+
+link-data:
+	@if [ -n "$$BRAINMINE_DATA" ] && [ "$$BRAINMINE_DATA" != "$(CURDIR)/data" ]; then \
+		for set in "$$BRAINMINE_DATA"/*/; do \
+			name=data/$$(basename "$$set"); [ -e "$$name" ] || ln -sfn "$${set%/}" "$$name"; \
+		done; fi
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/.with-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	@touch $@ $(VENV)/.installed

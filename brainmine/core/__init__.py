@@ -1,0 +1,1 @@
+"""The vocabulary of every layer: cohorts, views, regions, targets and errors."""

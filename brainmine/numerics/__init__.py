@@ -1,0 +1,1 @@
+"""Solvers and decompositions on bare arrays."""
