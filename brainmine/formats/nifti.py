@@ -1,0 +1,134 @@
+"""NIfTI images: headers through nibabel, and 4D data one volume at a time."""
+
+import json
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import nibabel
+import numpy as np
+from isal import igzip, isal_zlib
+from nibabel.filebasedimages import ImageFileError
+from nibabel.spatialimages import HeaderDataError
+
+from brainmine.core.arrays import Array
+from brainmine.core.errors import InputError
+from brainmine.formats.text import read_text
+
+SECONDS_PER_UNIT = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6, "unknown": 1.0}
+PLAUSIBLE_TR = (0.05, 20.0)
+MAX_VOXELS = 1 << 28
+DAMAGE: tuple = (
+    EOFError,
+    OSError,
+    ValueError,
+    zlib.error,
+    isal_zlib.error,
+    ImageFileError,
+    HeaderDataError,
+)
+
+
+def _damaged(path: Path, cause: object) -> InputError:
+    return InputError(f"{path} is not a whole NIfTI image ({cause}). Fetch or export it again.")
+
+
+def open_image(path: Path) -> nibabel.Nifti1Image:
+    """Read the header of a NIfTI-1 or NIfTI-2 file that has an orientation."""
+    if not path.is_file():
+        raise InputError(f"{path} does not exist. Check the path.")
+    try:
+        image = nibabel.load(path)
+    except DAMAGE as error:
+        raise _damaged(path, error) from None
+    if not isinstance(image, nibabel.Nifti1Image):
+        raise InputError(f"{path} is {type(image).__name__}, not a volume. Give a .nii or .nii.gz.")
+    if not (image.header["sform_code"] or image.header["qform_code"]):
+        raise InputError(
+            f"{path} states no orientation (its sform and qform codes are 0), so left and right "
+            "are unknown. Export it again with its affine."
+        )
+    if not np.isfinite(image.affine).all() or not np.linalg.det(image.affine):
+        raise _damaged(path, "its affine is singular")
+    if image.get_data_dtype().kind not in "fiu" or min(image.shape) < 1:
+        raise _damaged(path, "it holds no real numbers")
+    if np.prod(image.shape[:3], dtype=float) > MAX_VOXELS:
+        raise InputError(
+            f"{path} has over {MAX_VOXELS:,} voxels a volume. Resample it more coarsely."
+        )
+    return image
+
+
+def read_volume(path: Path) -> tuple[Array, Array]:
+    """A 3D image's scaled values, and its affine."""
+    image = open_image(path)
+    if image.ndim < 3 or np.prod(image.shape[3:]) > 1:
+        raise InputError(f"{path} has the shape {image.shape}. Give a 3D image.")
+    try:
+        return np.asarray(image.dataobj).reshape(image.shape[:3]), image.affine
+    except DAMAGE as error:
+        raise _damaged(path, error) from None
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A 4D image on disk. A voxel's value is `stored * slope + intercept`."""
+
+    path: Path
+    shape: tuple[int, int, int]
+    frames: int
+    affine: Array
+    dtype: np.dtype
+    offset: int
+    slope: float
+    intercept: float
+    header_tr: float
+    """In seconds; 0 when the header does not say."""
+
+    @classmethod
+    def open(cls, path: Path) -> "Scan":
+        image = open_image(path)
+        if image.ndim != 4 or image.shape[3] < 2:
+            raise InputError(f"{path} has the shape {image.shape}, but `bold` needs a 4D run.")
+        data, (x, y, z, frames) = image.dataobj, image.shape
+        assert isinstance(data, nibabel.arrayproxy.ArrayProxy)
+        unit, step = image.header.get_xyzt_units()[1], float(image.header["pixdim"][4])
+        unset = unit == "unknown" and step == 1  # what writers leave there by default
+        tr = 0.0 if unset else round(step * SECONDS_PER_UNIT.get(unit, 0.0), 6)
+        scaling = float(data.slope), float(data.inter)
+        return cls(path, (x, y, z), frames, image.affine, data.dtype, data.offset, *scaling, tr)
+
+    def volumes(self) -> Iterator[Array]:
+        """Each volume's stored values, flat in Fortran order, in one buffer that is reused."""
+        volume = np.empty(np.prod(self.shape), dtype=self.dtype)
+        opener = igzip.open if self.path.suffix.lower() == ".gz" else open
+        try:
+            with opener(self.path, "rb") as stream:
+                stream.read(self.offset)
+                for frame in range(self.frames):
+                    if stream.readinto(volume.view(np.uint8).data) < volume.nbytes:
+                        raise EOFError(f"it ends in volume {frame + 1} of {self.frames}")
+                    yield volume
+                stream.read(1)  # reaching the end makes gzip verify its checksum
+        except DAMAGE as error:
+            raise _damaged(self.path, error) from None
+
+
+def sidecar_of(path: Path) -> Path:
+    return path.with_name(Path(path.name.removesuffix(".gz")).stem + ".json")
+
+
+def sidecar_tr(path: Path) -> float | None:
+    """`RepetitionTime` from the JSON file beside a scan, if there is one."""
+    sidecar = sidecar_of(path)
+    if not sidecar.is_file():
+        return None
+    try:
+        tr = json.loads(read_text(sidecar)).get("RepetitionTime")
+        tr = None if tr is None else float(tr)
+    except (ValueError, TypeError, AttributeError) as error:
+        raise InputError(f"{sidecar} is not a valid sidecar ({error}). Mend it.") from None
+    if tr is not None and not PLAUSIBLE_TR[0] <= tr <= PLAUSIBLE_TR[1]:
+        raise InputError(f"{sidecar} gives a RepetitionTime of {tr:g}. Write it in seconds.")
+    return tr

@@ -1,0 +1,93 @@
+"""Splitting text files into cells, as people and spreadsheets save them."""
+
+import csv
+import re
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from brainmine.core.arrays import Array
+from brainmine.core.errors import InputError
+
+MISSING = frozenset({"", "n/a", "na", "nan", "#n/a"})
+DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+(?:[eE][-+]?\d+)?")
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+SAMPLED_LINES = 50
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 CSV or TSV.") from None
+    except OSError as error:
+        raise unreadable(path, error) from None
+
+
+def unreadable(path: Path, error: OSError) -> InputError:
+    return InputError(f"cannot read {path}: {error.strerror}. Check the path and its permissions.")
+
+
+def delimiter_of(lines: list[str]) -> str | None:
+    """The first of tab, semicolon and comma that splits most lines; None for spaces."""
+    sample = [line for line in lines[: 20 * SAMPLED_LINES] if line.strip()][:SAMPLED_LINES]
+    bare = [re.sub(r'"[^"]*"', "", line) for line in sample]
+    for delimiter in "\t;,":
+        if 2 * sum(delimiter in line for line in bare) > len(bare):
+            spaced_decimals = delimiter == "," and all(
+                DECIMAL_COMMA.fullmatch(cell) for cell in bare[-1].split()
+            )
+            return None if spaced_decimals and len(bare[-1].split()) > 1 else delimiter
+    return None
+
+
+def split_rows(path: Path, lines: list[str], delimiter: str | None) -> dict[int, list[str]]:
+    """The stripped cells of each line that has any, by line number."""
+    if delimiter is None:
+        lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
+    reader = csv.reader(lines, delimiter=delimiter or " ", skipinitialspace=True)
+    try:
+        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {reader.line_num}: {error}. Look for an unclosed quotation mark."
+        ) from None
+    return {line: cells for line, cells in rows if any(cells)}
+
+
+def filled_width(cells: list[str]) -> int:
+    """The number of cells up to the last that is not empty."""
+    return max(index for index, cell in enumerate(cells) if cell) + 1
+
+
+def usual(values: list[int]) -> int:
+    """The most common value; the largest of several."""
+    counts = Counter(values)
+    return max(counts, key=lambda value: (counts[value], value))
+
+
+def number(cell: str) -> float | None:
+    """The cell's value, NaN if it is marked missing, or None if it is text."""
+    if cell.casefold() in MISSING:
+        return np.nan
+    if DECIMAL_COMMA.fullmatch(cell):
+        cell = cell.replace(",", ".")
+    try:
+        return None if "_" in cell else float(cell.replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return None
+
+
+def numbers(cells: Array) -> tuple[Array, Array]:
+    """The values of a column of cells, and which cells are text instead."""
+    parsed = [number(cell) for cell in cells]
+    return np.array(parsed, dtype=float), np.array([value is None for value in parsed], dtype=bool)
+
+
+def ambiguous_comma(cells: Array) -> int | None:
+    """The first cell whose comma may mark thousands, unless another shows that it cannot."""
+    commas = [index for index, cell in enumerate(cells) if "," in cell]
+    if any("." in cell for cell in cells) or all(THOUSANDS.fullmatch(cells[i]) for i in commas):
+        return next(iter(commas), None)
+    return None

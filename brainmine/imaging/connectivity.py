@@ -1,0 +1,110 @@
+"""From region time series to a graph."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from brainmine.core.arrays import Array
+from brainmine.core.layouts import Scale
+from brainmine.numerics import spd
+
+Kind = Literal["correlation", "spearman", "shrunk", "partial", "tangent", "matrix-log"]
+
+# A region that varies less than this share of the median region carries no signal.
+FLAT = 1e-3
+LARGEST_CORRELATION = 1 - 1e-7
+LOG_SHRINKAGE = 0.5
+LEAST_SHRINKAGE = 1e-4
+
+
+@dataclass(frozen=True)
+class Graph:
+    weights: Array
+    """Symmetric, with a zero diagonal, and NaN for the edges of missing regions."""
+    missing: Array
+    perfect_edges: int
+    shrinkage: float | None
+
+
+def usable_regions(series: Array) -> Array:
+    """Regions that are finite throughout and not flat."""
+    finite = np.isfinite(series).all(axis=0)
+    spread, size = np.zeros((2, series.shape[1]))
+    spread[finite], size[finite] = series[:, finite].std(axis=0), np.abs(series[0, finite])
+    varies = spread > 1e-12 * size
+    return varies & (spread >= FLAT * np.median(spread[varies])) if varies.any() else varies
+
+
+def ledoit_wolf(scores: Array, correlation: Array) -> float:
+    """The optimal shrinkage towards the identity, for columns of mean 0 and norm 1."""
+    frames, squares = len(scores), np.vdot(correlation, correlation)
+    spread = squares - len(correlation)
+    noise = np.sum(np.einsum("ij,ij->i", scores, scores) ** 2) - squares / frames
+    return float(np.clip(noise / spread, LEAST_SHRINKAGE, 1)) if spread > 0 else 1.0
+
+
+def shrink(correlation: Array, amount: float) -> Array:
+    return (1 - amount) * correlation + amount * np.eye(len(correlation))
+
+
+def matrix_log(correlation: Array) -> Array:
+    """The logarithm of a correlation matrix shrunk halfway to the identity."""
+    return spd.logarithm(shrink(correlation, LOG_SHRINKAGE))
+
+
+def _fisher(correlation: Array) -> Array:
+    return np.arctanh(correlation.clip(-LARGEST_CORRELATION, LARGEST_CORRELATION))
+
+
+def _partial(correlation: Array) -> Array:
+    precision = np.linalg.inv(correlation)
+    scale = np.sqrt(np.diag(precision))
+    return _fisher(-(precision + precision.T) / 2 / np.outer(scale, scale))
+
+
+@dataclass(frozen=True)
+class Measure:
+    scale: Scale
+    finish: Callable[[Array], Array]
+    shrunk: bool = False
+
+
+MEASURES: dict[Kind, Measure] = {
+    "correlation": Measure("fisher-z", _fisher),
+    "spearman": Measure("fisher-z", _fisher),
+    "shrunk": Measure("fisher-z", _fisher, shrunk=True),
+    "partial": Measure("partial-z", _partial, shrunk=True),
+    "tangent": Measure("covariance", np.asarray, shrunk=True),
+    "matrix-log": Measure("matrix-log", matrix_log),
+}
+
+
+def embed(weights: Array, usable: Array) -> Array:
+    """Put a graph on some regions among all of them, with NaN for the rest."""
+    if not usable.all():
+        whole = np.full((len(usable), len(usable)), np.nan)
+        whole[np.ix_(usable, usable)] = weights
+        weights = whole
+    np.fill_diagonal(weights, 0)
+    return weights
+
+
+def connect(series: Array, kind: Kind = "correlation") -> Graph:
+    """The graph of a time x region array."""
+    series = np.asarray(series, dtype=float)
+    usable = usable_regions(series)
+    scores = series if usable.all() else series[:, usable]
+    if kind == "spearman":
+        from scipy.stats import rankdata
+
+        scores = rankdata(scores, axis=0)
+    scores = scores - scores.mean(axis=0)
+    scores /= np.sqrt(np.einsum("ij,ij->j", scores, scores))
+    correlation = scores.T @ scores
+    perfect = (np.count_nonzero(np.abs(correlation) >= LARGEST_CORRELATION) - usable.sum()) // 2
+    measure = MEASURES[kind]
+    shrinkage = ledoit_wolf(scores, correlation) if measure.shrunk else None
+    weights = measure.finish(correlation if shrinkage is None else shrink(correlation, shrinkage))
+    return Graph(embed(weights, usable), ~usable, int(perfect), shrinkage)
