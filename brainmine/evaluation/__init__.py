@@ -1,0 +1,1 @@
+"""How well, and is it real: splits, metrics and resampling."""

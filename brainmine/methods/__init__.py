@@ -1,0 +1,1 @@
+"""What is learned across subjects: preparation, models and miners."""

@@ -1,0 +1,128 @@
+"""What a method must provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from brainmine.core.arrays import Array
+from brainmine.core.cohort import Cohort
+from brainmine.core.layouts import Layout
+from brainmine.core.settings import Settings
+from brainmine.core.stored import Stored
+from brainmine.core.target import Target
+from brainmine.methods.preparation import Scaling, Step
+from brainmine.methods.training import Training, prepare
+
+
+class Method(Settings):
+    """A method's fields are its study keys."""
+
+    scaling: ClassVar[Scaling] = "centre"
+
+    def form(self, layout: Layout) -> str | None:
+        """The per-scan conversion that it wants of a view, from `imaging.forms`."""
+        return None
+
+
+class Predictor(Stored, ABC):
+    """What remains of a fit when it is saved."""
+
+    @abstractmethod
+    def predict(self, cohort: Cohort) -> Array:
+        """Samples x outputs, as `Target` defines them."""
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared(Predictor, tag="prepared"):
+    """A predictor behind its preparation, for cohorts as they are loaded."""
+
+    steps: dict[str, tuple[Step, ...]]
+    predictor: Predictor
+
+    def predict(self, cohort: Cohort) -> Array:
+        return self.predictor.predict(prepare(self.steps, cohort))
+
+
+@dataclass(eq=False, kw_only=True)
+class Fit(ABC):
+    """What a model learned from one training set."""
+
+    training: Training
+    target: Target
+    tuned: dict[str, Any] = field(default_factory=dict)
+    """Settings that repeat this fit without tuning."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """Figures worth recording, such as a duality gap."""
+    held_out: Array | None = None
+    """Outputs for the training rows from tuning, each made without that row."""
+    selects: bool = False
+    """Whether `biomarkers` lists only what was selected, rather than ranking everything."""
+
+    @abstractmethod
+    def predictor(self) -> Predictor:
+        """The predictor for prepared cohorts."""
+
+    @abstractmethod
+    def biomarkers(self) -> pd.DataFrame:
+        """Best first, with at least `kind`, `name`, `effect` and `view`."""
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Further results of the fit on everyone, by file name."""
+        return {}
+
+    def pipeline(self) -> Predictor:
+        return Prepared(self.training.steps, self.predictor())
+
+    def predict(self, test: Cohort) -> Array:
+        return self.pipeline().predict(test)
+
+
+class Model(Method, ABC):
+    """A method that predicts. Call it through `methods.fitting`."""
+
+    fits_many_at_once: ClassVar[bool] = False
+    """Whether it has `predict_many`, which makes permutations cheap enough to run unasked."""
+
+    @abstractmethod
+    def fit(self, training: Training, target: Target) -> Fit: ...
+
+    def predict_many(self, training: Training, targets: Sequence[Target], test: Cohort) -> Array:
+        """Targets x test samples x outputs, tuned and fitted anew for each target."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Shuffles:
+    """A block of permutations that respect sites and groups."""
+
+    orders: Array
+    """Permutations x samples: the row whose design each sample takes."""
+    targets: Sequence[Target]
+    """Shuffled targets that keep their relation to the confounds and covariates."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    biomarkers: pd.DataFrame
+    details: dict[str, Any] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """Further results, by file name."""
+
+
+class Miner(Method, ABC):
+    """A method that describes a whole cohort."""
+
+    @property
+    def reads_target(self) -> bool:
+        return True
+
+    def null(self, training: Training, target: Target, shuffles: Shuffles) -> dict[str, Array]:
+        """Statistics under shuffled labels. Blocks are joined along the first axis."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def mine(self, training: Training, target: Target | None, null: dict[str, Array]) -> Findings:
+        """Rank what was found; `null` is empty when nothing was shuffled."""

@@ -1,0 +1,230 @@
+"""Steps that are learned from training rows and applied before any method."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from brainmine.core.arrays import Array, members
+from brainmine.core.cohort import Cohort
+from brainmine.core.layouts import Edges, Layout
+from brainmine.core.stored import Stored
+from brainmine.numerics import combat, projection, spd
+
+Scaling = Literal["standardise", "centre", "none"]
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """What to do to each view. The steps run in the order of `learn_steps`."""
+
+    harmonise: bool = False
+    confounds: tuple[str, ...] = ()
+    controls_only: bool = False
+    """Fit the confound model on the negative class; the one step that reads targets."""
+    covariates: tuple[str, ...] = ()
+    scaling: Scaling = "centre"
+    """`centre` still standardises features that do not share a unit."""
+
+    def standardises(self, layout: Layout) -> bool:
+        return self.scaling == "standardise" or (
+            self.scaling == "centre" and not layout.shares_unit
+        )
+
+    def only_projects(self, layout: Layout) -> bool:
+        """Whether, after imputation, it just removes a constant and the confounds."""
+        reshapes = self.harmonise or self.controls_only or _is_covariance(layout)
+        return not (reshapes or self.standardises(layout))
+
+
+def _is_covariance(layout: Layout) -> bool:
+    return isinstance(layout, Edges) and layout.scale == "covariance"
+
+
+@dataclass(frozen=True, eq=False)
+class Regression(Stored, tag="regression"):
+    """A linear function of some of a cohort's variables."""
+
+    variables: tuple[str, ...]
+    centre: Array
+    intercept: Array
+    slopes: Array
+
+    @classmethod
+    def learn(cls, values: Array, cohort: Cohort, variables: tuple[str, ...]) -> "Regression":
+        design = cohort.design(variables)
+        slopes = projection.slopes(design, values)
+        return cls(variables, design.mean(axis=0), values.mean(axis=0, dtype=float), slopes)
+
+    def effect(self, cohort: Cohort, dtype: np.dtype | type = float) -> Array:
+        centred = cohort.design(self.variables) - self.centre
+        return centred.astype(dtype) @ self.slopes.astype(dtype)
+
+    def predict(self, cohort: Cohort) -> Array:
+        return self.intercept + self.effect(cohort)
+
+
+class Step(Stored, ABC):
+    @abstractmethod
+    def apply(self, values: Array, cohort: Cohort) -> None:
+        """Change `values` in place, each row independently of the others."""
+
+
+@dataclass(frozen=True, eq=False)
+class Impute(Step, tag="impute"):
+    """Fill gaps with the training mean."""
+
+    means: Array
+
+    @classmethod
+    def learn(cls, values: Array) -> "Impute":
+        observed = ~np.isnan(values)
+        totals = values.sum(axis=0, where=observed, dtype=float)
+        return cls(totals / np.maximum(observed.sum(axis=0), 1))
+
+    def apply(self, values: Array, cohort: Cohort) -> None:
+        np.copyto(values, self.means.astype(values.dtype), where=np.isnan(values))
+
+
+@dataclass(frozen=True, eq=False)
+class Tangent(Step, tag="tangent"):
+    """Map covariances to the tangent space at their geometric mean (Varoquaux et al. 2010).
+
+    Missing regions are completed from the training mean for the mapping, and stay missing.
+    """
+
+    layout: Edges
+    typical: Array
+    whitener: Array
+
+    @classmethod
+    def learn(cls, values: Array, layout: Edges) -> "Tangent":
+        typical = layout.matrices(Impute.learn(values).means, diagonal=1)
+        typical = spd.spectral(lambda v: np.maximum(v, spd.LEAST_EIGENVALUE), typical)
+        matrices = spd.complete(layout.matrices(values, diagonal=1), typical)
+        return cls(layout, typical, spd.mean_whitener(matrices))
+
+    def apply(self, values: Array, cohort: Cohort) -> None:
+        for start in range(0, len(values), spd.CHUNK):
+            chunk = values[start : start + spd.CHUNK]
+            matrices = spd.complete(self.layout.matrices(chunk, diagonal=1), self.typical)
+            mapped = self.layout.vectors(spd.tangent(matrices, self.whitener))
+            chunk[:] = np.where(np.isnan(chunk), np.nan, mapped)
+
+
+@dataclass(frozen=True, eq=False)
+class Combat(Step, tag="combat"):
+    """Remove each site's shift and scale, keeping the effects of confounds and covariates.
+
+    A site that training saw one person from, or none, is left as it is.
+    """
+
+    kept: Regression
+    sites: tuple[str, ...]
+    shifts: Array
+    spreads: Array
+
+    @classmethod
+    def learn(cls, values: Array, cohort: Cohort, variables: tuple[str, ...]) -> "Combat":
+        design, within = cohort.design(variables), values.copy()
+        centre, by_site = design.mean(axis=0), members(cohort.sites)
+        for rows in by_site:
+            # Subtracting a member first makes what is constant at a site exactly zero.
+            for array in (design, within):
+                array[rows] -= array[rows[0]]
+                array[rows] -= array[rows].mean(axis=0)
+        slopes = projection.slopes(design, within)
+        within -= design.astype(values.dtype) @ slopes.astype(values.dtype)
+        pooled = _root_mean_square(within)
+        varies = pooled > _rounding(values)
+        kept = Regression(variables, centre, values.mean(axis=0, dtype=float), slopes)
+
+        by_site = [rows for rows in by_site if len(set(cohort.people[rows])) > 1]
+        shifts, spreads = np.zeros((2, len(by_site), values.shape[1]))
+        for site, rows in enumerate(by_site):
+            standardised = (values[rows] - kept.predict(cohort[rows]))[:, varies] / pooled[varies]
+            shift, variance = combat.site_effect(standardised)
+            spreads[site] = 1
+            shifts[site, varies], spreads[site, varies] = shift * pooled[varies], np.sqrt(variance)
+        return cls(kept, tuple(str(cohort.sites[rows[0]]) for rows in by_site), shifts, spreads)
+
+    def apply(self, values: Array, cohort: Cohort) -> None:
+        for site, shift, spread in zip(self.sites, self.shifts, self.spreads, strict=True):
+            rows = np.flatnonzero(cohort.sites == site)
+            expected = self.kept.predict(cohort[rows])
+            values[rows] = (values[rows] - expected - shift) / spread + expected
+
+
+@dataclass(frozen=True, eq=False)
+class Deconfound(Step, tag="deconfound"):
+    """Subtract the linear effect of the confounds."""
+
+    regression: Regression
+
+    def apply(self, values: Array, cohort: Cohort) -> None:
+        values -= self.regression.effect(cohort, values.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class Scale(Step, tag="scale"):
+    """Centre, and perhaps standardise. Features that are constant in training become zero."""
+
+    means: Array
+    factors: Array
+
+    @classmethod
+    def learn(cls, values: Array, rounding: Array, standardise: bool) -> "Scale":
+        means = values.mean(axis=0, dtype=float)
+        squares = np.zeros_like(means)
+        for start in range(0, len(values), spd.CHUNK):
+            centred = values[start : start + spd.CHUNK] - means.astype(values.dtype)
+            squares += np.einsum("ij,ij->j", centred, centred)
+        spread = np.sqrt(squares / len(values))
+        varies = spread > rounding
+        return cls(means, varies / np.where(varies & standardise, spread, 1))
+
+    def apply(self, values: Array, cohort: Cohort) -> None:
+        values -= self.means.astype(values.dtype)
+        values *= self.factors.astype(values.dtype)
+
+
+def _root_mean_square(values: Array) -> Array:
+    return np.sqrt(np.einsum("ij,ij->j", values, values) / len(values))
+
+
+def _rounding(values: Array) -> Array:
+    """The spread that rounding alone could give each feature."""
+    return 100 * np.finfo(values.dtype).eps * _root_mean_square(values)
+
+
+def learn_steps(
+    preparation: Preparation, cohort: Cohort, name: str, controls: Array | None = None
+) -> tuple[tuple[Step, ...], Array]:
+    """The steps for one view of a training cohort, and the values that they give it."""
+    layout, values = cohort.views[name].layout, cohort.views[name].copy()
+    steps: list[Step] = []
+
+    def take(step: Step) -> None:
+        step.apply(values, cohort)
+        steps.append(step)
+
+    if isinstance(layout, Edges) and _is_covariance(layout):
+        take(Tangent.learn(values, layout))
+    take(Impute.learn(values))
+    rounding = _rounding(values)
+    if preparation.harmonise:
+        take(Combat.learn(values, cohort, preparation.confounds + preparation.covariates))
+    if preparation.confounds:
+        fitted = (values, cohort) if controls is None else (values[controls], cohort[controls])
+        take(Deconfound(Regression.learn(*fitted, preparation.confounds)))
+    if preparation.scaling != "none":
+        take(Scale.learn(values, rounding, preparation.standardises(layout)))
+    return tuple(steps), values
+
+
+def apply_steps(steps: tuple[Step, ...], cohort: Cohort, name: str) -> Array:
+    values = cohort.views[name].copy()
+    for step in steps:
+        step.apply(values, cohort)
+    return values

@@ -1,0 +1,170 @@
+"""A training set, and the label-free work on it that models and permutations share."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from brainmine.core.arrays import Array, generator, one_hot
+from brainmine.core.cohort import Cohort
+from brainmine.core.target import Target
+from brainmine.core.view import View
+from brainmine.methods.preparation import (
+    Impute,
+    Preparation,
+    Regression,
+    Step,
+    apply_steps,
+    learn_steps,
+)
+from brainmine.numerics import projection
+from brainmine.numerics.folds import deal
+
+Result = TypeVar("Result")
+INNER_FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The rows that a method may learn from. Everything is computed on first use."""
+
+    raw: Cohort
+    preparation: Preparation = field(default_factory=Preparation)
+    seed: int = 0
+    shared: dict[Hashable, Any] = field(default_factory=dict)
+    """Finished label-free work; trainings on the same rows may share one dictionary."""
+    controls: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.raw)
+
+    def __getitem__(self, rows: Array) -> "Training":
+        """Some of the rows, prepared afresh."""
+        controls = None if self.controls is None else self.controls[rows]
+        return replace(self, raw=self.raw[rows], shared={}, controls=controls)
+
+    def only(self, names: Sequence[str]) -> "Training":
+        """The same rows, with some of the views."""
+        return replace(self, raw=self.raw.with_views({n: self.raw.views[n] for n in names}))
+
+    def knowing(self, target: Target) -> "Training":
+        """This training set, or a private one if its preparation reads the target."""
+        if not self.preparation.controls_only:
+            return self
+        return replace(self, shared={}, controls=target.labels == 0)
+
+    def share(self, job: Hashable, compute: Callable[[], Result]) -> Result:
+        """Do label-free work once for these views and this preparation."""
+        key = (job, self.preparation, *(view.matrix for view in self.raw.views.values()))
+        if key not in self.shared:
+            self.shared[key] = compute()
+        return self.shared[key]
+
+    def _learned(self, name: str) -> tuple[tuple[Step, ...], Array]:
+        return self.only([name]).share(
+            "steps", lambda: learn_steps(self.preparation, self.raw, name, self.controls)
+        )
+
+    @property
+    def steps(self) -> dict[str, tuple[Step, ...]]:
+        return {name: self._learned(name)[0] for name in self.raw.views}
+
+    @cached_property
+    def cohort(self) -> Cohort:
+        """The prepared training rows."""
+        views = self.raw.views.items()
+        return self.raw.with_views({n: View.of(self._learned(n)[1], v.layout) for n, v in views})
+
+    def prepare(self, test: Cohort) -> Cohort:
+        return prepare(self.steps, test)
+
+    def products(self, name: str, test: Cohort | None = None) -> Array:
+        """Inner products of the test rows (or the training rows) with the training rows.
+
+        They equal the prepared features' once `nuisance` is projected out. Where
+        preparation does no more than that, they are a slice of the view's one Gram matrix.
+        """
+        view = self.raw.views[name]
+        other = view if test is None else test.views[name]
+        if other.matrix is not view.matrix or not self.preparation.only_projects(view.layout):
+            return self._computed_products(name, test)
+        products = view.matrix.products[np.ix_(other.rows, view.rows)]
+        rows, columns = view.matrix.gaps[other.rows], view.matrix.gaps[view.rows]
+        if rows.any() or columns.any():
+            left, right = self._features(name, test), self._features(name)
+            products[rows], products[:, columns] = left[rows] @ right.T, left @ right[columns].T
+        return products
+
+    def _computed_products(self, name: str, test: Cohort | None) -> Array:
+        return (self._features(name, test) @ self._features(name).T).astype(float)
+
+    def _features(self, name: str, test: Cohort | None = None) -> Array:
+        """Prepared values, or merely imputed ones where the rest is a projection."""
+
+        def impute() -> tuple[tuple[Step, ...], Array]:
+            values = self.raw.views[name].copy()
+            step = Impute.learn(values)
+            step.apply(values, self.raw)
+            return (step,), values
+
+        if self.preparation.only_projects(self.raw.views[name].layout):
+            steps, values = self.only([name]).share("imputed", impute)
+        else:
+            steps, values = self._learned(name)
+        return values if test is None else apply_steps(steps, test, name)
+
+    @property
+    def adjusted_for(self) -> tuple[str, ...]:
+        """The variables that features are made orthogonal to, over all training rows."""
+        removed = () if self.preparation.controls_only else self.preparation.confounds
+        return removed + self.preparation.covariates
+
+    @cached_property
+    def nuisance(self) -> Array:
+        """The design of `adjusted_for`, with the sites if they were harmonised.
+
+        Removing it ties the training rows together: each is minus a sum of others. Tuning
+        must therefore remove it again without the held-out rows, or they give away their labels.
+        """
+        sites = [one_hot(self.raw.sites)] if self.preparation.harmonise else []
+        return np.hstack([self.raw.design(self.adjusted_for), *sites])
+
+    def inner_folds(self, target: Target, count: int = INNER_FOLDS) -> list[tuple[Array, Array]]:
+        """Training and held-out rows for tuning: stratified, with groups kept whole."""
+        rng = generator(self.seed, "inner folds")
+        folds = deal(self.raw.groups, [target.strata(), self.raw.sites], count, rng)
+        return [(np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in np.unique(folds)]
+
+    def recentre(self, features: Array, rows: Array) -> Array:
+        """Prepared features as if centring and confound removal had seen only `rows`."""
+        if self.controls is not None and self.controls[rows].any():
+            confounds = self.raw.design(self.preparation.confounds)
+            features = projection.residuals(confounds, features, rows[self.controls[rows]])
+        return projection.residuals(self.nuisance, features, rows)
+
+    @cached_property
+    def _covariates(self) -> tuple[Array, Array]:
+        design = self.raw.design(self.preparation.covariates)
+        return design.mean(axis=0), projection.whitening(design) * np.sqrt(len(design))
+
+    def free(self, cohort: Cohort | None = None) -> Array:
+        """The unpenalised columns: ones, then the covariates, uncorrelated and standardised."""
+        centre, whitening = self._covariates
+        design = (cohort or self.raw).design(self.preparation.covariates)
+        return np.column_stack([np.ones(len(design)), (design - centre) @ whitening])
+
+    def offset(self, weights: Array) -> Regression:
+        """What weights on the `free` columns add to a score, in a form that can be saved."""
+        centre, whitening = self._covariates
+        return Regression(self.preparation.covariates, centre, weights[0], whitening @ weights[1:])
+
+
+def prepare(steps: dict[str, tuple[Step, ...]], cohort: Cohort) -> Cohort:
+    return cohort.with_views(
+        {
+            name: View.of(apply_steps(view_steps, cohort, name), cohort.views[name].layout)
+            for name, view_steps in steps.items()
+        }
+    )
