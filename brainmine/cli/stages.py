@@ -1,0 +1,85 @@
+"""Stage commands, whose options are made from the study's typed keys."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import click
+
+from brainmine.cli.common import FOLDER, jobs
+
+HELP = {
+    "load": "Find files, join them to the participants table, check headers.",
+    "parcellate": "Turn 4D images into denoised region time series.",
+    "connect": "Turn time series into graphs.",
+    "mine": "Describe the whole cohort, with corrected p-values.",
+    "fit": "Cross-validate the models, then fit each on everyone.",
+    "report": "Write the biomarker report.",
+}
+
+
+def _kinds(annotation: Any) -> Iterator[Any]:
+    """A type and everything nested in it."""
+    yield annotation
+    if get_origin(annotation) is not Literal:
+        for argument in get_args(annotation):
+            yield from _kinds(argument)
+
+
+def _option(flag: str, field: Any) -> click.Option:
+    kinds = list(_kinds(field.annotation))
+    choices = [c for kind in kinds if get_origin(kind) is Literal for c in get_args(kind)]
+    return click.Option(
+        [f"--{flag}"],
+        multiple=any(get_origin(kind) is tuple for kind in kinds),
+        metavar="|".join(choices) or ("NUMBER" if int in kinds or float in kinds else "TEXT"),
+        help=" ".join(field.description.replace("`", "'").split()),
+    )
+
+
+class StageCommand(click.Command):
+    """Loads the study's definitions only when it is used, which keeps `--help` quick."""
+
+    def __init__(self, stage: str) -> None:
+        epilog = "Options are recorded in RUN/study.yaml, and stale earlier stages run first."
+        super().__init__(stage, callback=self._run, help=HELP[stage], epilog=epilog)
+        self.stage = stage
+        self.params.append(click.Argument(["root"], type=FOLDER, metavar="RUN"))
+        jobs(self)
+
+    @cached_property
+    def _options(self) -> list[click.Option]:
+        from brainmine.pipeline.editing import flags_of, selectors_of
+
+        selectors = [
+            click.Option([f"--{name}"], help=text)
+            for name, text in selectors_of(self.stage).items()
+        ]
+        keys = [_option(flag, key.field) for flag, key in flags_of(self.stage).items()]
+        setter = click.Option(
+            ["--set", "assignments"],
+            multiple=True,
+            metavar="KEY=VALUE",
+            help="Set any other key, in YAML: denoise.band=[0.01,0.1]. No value removes it.",
+        )
+        return [*selectors, *keys, setter] if keys else []
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        return [*self._options, *super().get_params(ctx)]
+
+    def _run(
+        self, root: Path, workers: int | None, assignments: tuple[str, ...] = (), **given: Any
+    ) -> None:
+        from brainmine.cli import display
+        from brainmine.pipeline.editing import edited_run
+
+        given = {
+            name.replace("_", "-"): value
+            for name, value in given.items()
+            if value not in (None, ())
+        }
+        run = edited_run(
+            root, self.stage, given, assignments, workers=workers, progress=display.progress
+        )
+        display.finish([run.execute(self.stage)])  # type: ignore[arg-type]

@@ -1,0 +1,1 @@
+"""Studies, run folders and their stages."""

@@ -1,0 +1,90 @@
+"""The mine stage: describing the whole cohort, with permutations in resumable blocks."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from brainmine.core.errors import InputError
+from brainmine.core.target import Target
+from brainmine.evaluation.resampling import Shuffler
+from brainmine.formats.output import read_arrays
+from brainmine.methods.base import Miner, Shuffles
+from brainmine.methods.training import Training
+from brainmine.pipeline.fit import DEFAULT_PERMUTATIONS, blocks
+from brainmine.pipeline.problem import Problem, describe_target
+from brainmine.pipeline.runner import Runner
+from brainmine.pipeline.study import MethodSettings
+from brainmine.pipeline.units import CACHE, Result, Unit, digest
+
+BLOCK = 125
+ALPHA = 0.05
+
+
+@dataclass(frozen=True)
+class Job:
+    method: str
+    miner: Miner
+    training: Training
+    target: Target | None
+
+    def null(self, output: str, plain: Shuffler, matched: Shuffler, numbers: range) -> Result:
+        assert self.target
+        shuffles = Shuffles(np.array([plain.order(n) for n in numbers]), matched.targets(numbers))
+        return Result({output: self.miner.null(self.training, self.target, shuffles)})
+
+    def mine(self, folder: str, nulls: list[Path], permutations: int, error: str) -> Result:
+        if error:
+            raise InputError(error)
+        parts = [read_arrays(path) for path in nulls]
+        null = {key: np.concatenate([part[key] for part in parts]) for key in (parts or [{}])[0]}
+        findings = self.miner.mine(self.training, self.target, null)
+        table = findings.biomarkers
+        summary: dict = {"method": self.method, "found": len(table), "permutations": permutations}
+        if self.target:
+            summary["target"] = describe_target(self.target)
+        if "p_corrected" in table:
+            summary["significant"] = int((table["p_corrected"] <= ALPHA).sum())
+        files = {
+            "biomarkers.tsv": table,
+            "summary.json": summary | findings.details,
+        } | findings.tables
+        return Result({f"{folder}/{name}": content for name, content in files.items()})
+
+
+def mine(problem: Problem, settings: MethodSettings, runner: Runner) -> str:
+    """Run one miner. Returns its error, which is empty if it succeeded."""
+    miner, cohort, preparation, inputs = problem.setting(settings)
+    assert isinstance(miner, Miner)
+    folder, label = f"{problem.folder}/mined/{settings.name}", f"{problem.name}: {settings.name}"
+    training, target, count = Training(cohort, preparation, problem.seed), problem.target, 0
+    if miner.reads_target and target is None:
+        raise InputError(f"{settings.method} needs a `target`.")
+    job, nulls = (
+        Job(settings.method, miner, training.knowing(target) if target else training, target),
+        {},
+    )
+    if miner.reads_target and target:
+        count = (
+            DEFAULT_PERMUTATIONS
+            if problem.analysis.permutations is None
+            else problem.analysis.permutations
+        )
+        plain = Shuffler.of(cohort, target, problem.seed)
+        matched = Shuffler.of(
+            cohort, target, problem.seed, preparation.confounds + preparation.covariates
+        )
+        for numbers in blocks(count, BLOCK):
+            output = f"{CACHE}/{folder}/shuffles-{numbers.start}.npz"
+            work = partial(job.null, output, plain, matched, numbers)
+            nulls[runner.root / output] = Unit(
+                f"{folder}/shuffles-{numbers.start}",
+                inputs | {"permutations": str(numbers.stop)},
+                work,
+            )
+    records = runner.complete(f"{label} permutations", list(nulls.values()))
+    error = next((record.error for record in records.values() if record.error), "")
+    inputs = inputs | {"permutations": digest(count, error)}
+    unit = Unit(f"{folder}/results", inputs, partial(job.mine, folder, list(nulls), count, error))
+    return next((record.error for record in runner.complete(label, [unit]).values()), "")

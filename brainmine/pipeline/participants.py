@@ -1,0 +1,127 @@
+"""The participants table, and finding a sample's rows in it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from brainmine.core.arrays import Array
+from brainmine.core.errors import InputError, listing, nearest
+from brainmine.formats.tables import Table, meaning, read_table
+from brainmine.pipeline.study import Bounds, Keep, Participants
+
+Keys = dict[str, str]
+"""What identifies a sample: `id`, and perhaps `session`, `run` and the like."""
+
+SUGGESTED_IDS = 20
+
+
+def row_keys(table: Table, id_column: str, by: Sequence[str]) -> list[Keys]:
+    """Each row's keys. The columns in `by` count only if the table repeats an ID."""
+    ids = table.text(id_column)
+    columns = {"id": ids}
+    if len(set(ids)) < len(ids):
+        columns |= {name: table.text(name) for name in by if table.has(name)}
+        if "row" in by and not table.has("row"):
+            seen: Counter[str] = Counter()
+            columns["row"] = np.array([seen.update([i]) or str(seen[i]) for i in ids])
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def signature(keys: Mapping[str, str], names: Iterable[str] | None = None) -> tuple:
+    """Keys in comparable form: an ID is text, but session `01` is session `1`."""
+    return tuple(keys[n] if n == "id" else meaning(keys.get(n, "")) for n in names or keys)
+
+
+def refuse_repeats(table: Table, keys: Sequence[Keys], rows: Iterable[int]) -> None:
+    first: dict[tuple, int] = {}
+    for row in rows:
+        if (earlier := first.setdefault(signature(keys[row]), row)) != row:
+            raise InputError(
+                f"{table.path} has the ID '{keys[row]['id']}' on lines {table.lines[earlier]} and "
+                f"{table.lines[row]}. Remove one, or name the column that tells them apart under "
+                "`participants.by`."
+            )
+
+
+def dropped_by(keep: Keep, table: Table) -> Array:
+    """For each row, why `keep` drops it; empty if it does not."""
+    reasons = np.full(len(table), "", dtype=object)
+    for name, rule in keep.items():
+        if isinstance(rule, Bounds):
+            values = table.measurements(name)
+            limits = {"above": rule.above, "below": rule.below}
+            kept = values > (-np.inf if rule.above is None else rule.above)
+            kept &= values < (np.inf if rule.below is None else rule.below)
+            wanted = " and ".join(f"{side} {at:g}" for side, at in limits.items() if at is not None)
+        else:
+            allowed, wanted = {meaning(value) for value in rule}, " or ".join(rule)
+            kept = np.array([meaning(cell) in allowed for cell in table.text(name)], dtype=bool)
+        if len(table) and not kept.any():
+            raise InputError(
+                f"`keep` drops everyone: {name} is never {wanted}. It holds "
+                f"{listing(sorted(set(table.text(name)) - {''}))}."
+            )
+        reasons[~kept & (reasons == "")] = f"{name} is not {wanted or 'given'}"
+    return reasons
+
+
+class Roster:
+    """Who is in the study."""
+
+    def __init__(
+        self, settings: Participants, paths: Sequence[Path], by: Sequence[str], stands_alone: bool
+    ) -> None:
+        """`stands_alone` says that the study has no data but this table."""
+        self.settings, self.stands_alone = settings, stands_alone
+        table, *others = (read_table(path, settings.missing, settings.real) for path in paths)
+        if not table.has(settings.id):
+            try:
+                table.position(settings.id)
+            except InputError as error:
+                raise InputError(f"{error} Name the ID column with `participants.id`.") from None
+        for name in set(settings.by) - {"row"}:
+            table.position(name)
+        self.by = list(dict.fromkeys([*settings.by, *by]))
+        self.table = table[table.text(settings.id) != ""]
+        self.unnamed = table.lines[table.text(settings.id) == ""]
+        self.keys = row_keys(self.table, settings.id, self.by)
+        self.rows: dict[str, list[int]] = defaultdict(list)
+        for row, keys in enumerate(self.keys):
+            self.rows[keys["id"]].append(row)
+        for other in others:
+            self._join(other)
+        self.dropped = dropped_by(settings.keep, self.table)
+        self._suggested = 0
+
+    def _join(self, other: Table) -> None:
+        """Add another table's columns, by ID and whatever else tells its rows apart."""
+        keys = row_keys(other, self.settings.id, self.by)
+        refuse_repeats(other, keys, (row for row, key in enumerate(keys) if key["id"] in self.rows))
+        index = {signature(key): row for row, key in enumerate(keys)}
+        rows = [index.get(signature(key, keys[0]), -1) for key in self.keys]
+        if max(rows, default=-1) < 0:
+            raise InputError(f"{other.path} shares no ID with {self.table.path}. Check both.")
+        new = [at for at, name in enumerate(other.header) if not self.table.has(name)]
+        cells = np.vstack([other.cells[:, new], np.full(len(new), "", dtype=object)])[rows]
+        header = (*self.table.header, *(other.header[at] for at in new))
+        self.table = replace(self.table, header=header, cells=np.hstack([self.table.cells, cells]))
+
+    def identify(self, found: str) -> str:
+        """The table's spelling of an ID: BIDS tables keep the `sub-` that patterns often drop."""
+        return f"sub-{found}" if found not in self.rows and f"sub-{found}" in self.rows else found
+
+    def matching(self, keys: Keys) -> list[int]:
+        shared = [name for name in keys if name in self.keys[0]] if self.keys else []
+        rows = self.rows.get(keys["id"], [])
+        return [row for row in rows if signature(self.keys[row], shared) == signature(keys, shared)]
+
+    def near_match(self, found: str) -> str | None:
+        """An ID that may have been meant; looked for only the first few times, since it is slow."""
+        self._suggested += 1
+        if self._suggested > SUGGESTED_IDS:
+            return None
+        bare = (i for i in self.rows if i.casefold().lstrip("0") == found.casefold().lstrip("0"))
+        return next(bare, None) or nearest(found, self.rows)

@@ -1,0 +1,251 @@
+"""Applying a saved model to a new cohort."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from brainmine.core.arrays import Array, codes
+from brainmine.core.cohort import Cohort
+from brainmine.core.errors import InputError, listing
+from brainmine.core.target import Target
+from brainmine.evaluation.metrics import Predictions
+from brainmine.evaluation.shift import recalibrate
+from brainmine.evaluation.summary import Estimates
+from brainmine.formats.tables import Table, meaning
+from brainmine.methods.registry import lookup
+from brainmine.pipeline.folder import is_run
+from brainmine.pipeline.participants import dropped_by
+from brainmine.pipeline.problem import describe_target
+from brainmine.pipeline.results import describe_scores, prediction_table
+from brainmine.pipeline.run import Run
+from brainmine.pipeline.samples import Samples
+from brainmine.pipeline.saved import SavedModel, SavedView, read_model
+from brainmine.pipeline.sources.tables import align_columns, encode_columns
+from brainmine.pipeline.study import SOURCE_KEYS, Keep, ViewSettings
+from brainmine.pipeline.study_file import build_study, read_keys
+from brainmine.pipeline.targets import class_codes
+
+MARKER = "shift.json"
+# What a model's features depend on. The rest of a recipe is quality limits, which a study may set.
+BINDING = ("denoise", "connectivity")
+
+
+@dataclass
+class Prediction:
+    run: Run
+    table: pd.DataFrame
+    shift: dict[str, Any]
+    metrics: dict[str, Any] | None
+    notes: list[str] = field(default_factory=list)
+
+
+def _replayed(
+    name: str, keys: dict[str, Any], saved: SavedView, folder: Path, notes: list[str]
+) -> dict[str, Any]:
+    """A view's keys, with the model's recipe in place of the study's own."""
+    recipe = dict(saved.recipe)
+    source = next((source for source in SOURCE_KEYS if source in keys), "")
+    if recipe.pop("source", source) != source:
+        notes.append(
+            f"{name}: the model saw another kind of file, so the study's denoising is used."
+        )
+        recipe.pop("denoise", None)
+    elif (
+        recipe.get("confounds_file")
+        and recipe["denoise"] != "none"
+        and "confounds_file" not in keys
+    ):
+        raise InputError(
+            f"views.{name}: the model's scans had confounds removed. Give a `confounds_file`."
+        )
+    elif not recipe.get("confounds_file") and isinstance(recipe.get("denoise"), dict):
+        recipe["denoise"] = recipe["denoise"] | {"confounds": []}
+    recipe.pop("confounds_file", None)
+    recipe = {key: value for key, value in recipe.items() if key in SOURCE_KEYS.get(source, ())}
+    binding = {key: value for key, value in recipe.items() if key in BINDING}
+    if source == saved.recipe.get("source"):
+        binding |= {
+            key: str((folder / Path(file).name).resolve())
+            for key, file in saved.attachments.items()
+        }
+    return recipe | keys | binding
+
+
+def _study_for(
+    model: SavedModel, folder: Path, study_file: Path, output: Path, notes: list[str]
+) -> Any:
+    keys = read_keys(study_file)
+    study = build_study(keys, study_file, study_file.parent, output)
+    views = dict(keys["views"])
+    if len(views) == len(model.views) == 1:
+        views = dict(zip(model.views, views.values(), strict=True))
+    if absent := [name for name in model.views if name not in views]:
+        raise InputError(
+            f"{study_file} lacks the view {listing(absent)}, which the model needs. Add it."
+        )
+    views = {
+        name: _replayed(name, views[name], saved, folder, notes)
+        for name, saved in model.views.items()
+    }
+    replayed = build_study(
+        keys | {"views": views, "analyses": {}}, study_file, study_file.parent, output
+    )
+    for name, view in replayed.views.items():
+        own: ViewSettings = study.views.get(name, view)
+        for key in own.model_fields_set & set(BINDING):
+            if own.model_dump(include={key}) != view.model_dump(include={key}):
+                notes.append(f"{name}: the model's `{key}` is used, not the study's.")
+    return replayed
+
+
+def _cohort(model: SavedModel, run: Run, samples: Samples, notes: list[str]) -> Cohort:
+    table, views = samples.table[samples.kept], {}
+    for name, saved in model.views.items():
+        views[name] = samples.rows_of(name, run.sources[name].view(saved.form, saved.layout))
+    variables = encode_columns(
+        table, list(dict.fromkeys(model.variables.sources)), [model.site or ""]
+    )
+    sites = np.full(len(table), "")
+    if model.site and table.has(model.site):
+        known = {meaning(site): site for site in model.harmonised_sites}
+        sites = np.array(
+            [known.get(meaning(s), s or "unknown") for s in table.categories(model.site)]
+        )
+    if model.harmonised_sites and (unseen := set(sites) - set(model.harmonised_sites)):
+        notes.append(
+            f"ComBat has not seen the site {listing(sorted(unseen)) or 'of these samples'}, "
+            "and leaves it as it is."
+        )
+    return Cohort.of(
+        views,
+        people=codes(samples.ids[samples.kept]),
+        sites=sites,
+        variables=align_columns(variables, model.variables, "the participants table"),
+        present={name: samples.present(name) for name in views},
+    )
+
+
+def _known_target(model: SavedModel, table: Table) -> Target:
+    """The target's values where the new cohort has them."""
+    names, classes = model.target["names"], model.target.get("classes")
+    values = np.full((len(table), len(names)), np.nan)
+    for task, name in enumerate(names):
+        if table.has(name):
+            values[:, task] = (
+                class_codes(table, [name], classes)[:, 0] if classes else table.measurements(name)
+            )
+    return model.target_with(values)
+
+
+def _check_shift(
+    model: SavedModel, cohort: Cohort, outputs: Array, target: Target
+) -> dict[str, Any]:
+    assert model.scores
+    people = len(set(cohort.people))
+    views = {
+        name: saved.reference.check(cohort.views[name], people)
+        for name, saved in model.views.items()
+    }
+    scores = model.scores.check(outputs, target, people)
+    large = [
+        name
+        for name, check in (*views.items(), ("the scores", scores))
+        if check["shift"] > check["limit"]
+    ]
+    return {"shifted": bool(large), "in": large, "views": views, "scores": scores}
+
+
+def predict(
+    folder: Path, study_file: Path, output: Path, calibrate_on: Keep | None = None, **options: Any
+) -> Prediction:
+    """Write `predictions.tsv`, `shift.json` and, if the cohort has labels, `metrics.json`."""
+    model, output = read_model(folder), output.resolve()
+    if is_run(output) and (output / "analyses").exists():
+        raise InputError(
+            f"{output} holds a run with analyses. Give predictions a folder of their own."
+        )
+    notes: list[str] = []
+    run = Run(
+        _study_for(model, folder, study_file, output, notes),
+        output,
+        study_file=study_file,
+        **options,
+    )
+    with run.claimed():
+        for name in ("predictions.tsv", "metrics.json", MARKER):
+            (output / name).unlink(missing_ok=True)
+        run.process()
+        prediction = _apply(model, run, calibrate_on, notes)
+        run.runner.save(MARKER, prediction.shift)
+        if prediction.metrics:
+            run.runner.save("metrics.json", prediction.metrics)
+        run.runner.save("predictions.tsv", prediction.table)
+    return prediction
+
+
+def _apply(model: SavedModel, run: Run, calibrate_on: Keep | None, notes: list[str]) -> Prediction:
+    assert model.scores
+    samples = Samples(run.sources, run.roster)
+    if "missing views" not in lookup(model.method).tolerates:
+        samples.require_views(list(model.views))
+    samples.require_columns(model.variables.sources)
+    notes += [
+        f"no prediction for {count} samples: each {why}."
+        for why, count in samples.exclusions().items()
+    ]
+    if not len(samples.kept):
+        raise InputError(notes[-1])
+    cohort, table = _cohort(model, run, samples, notes), samples.table[samples.kept]
+    outputs, target = model.predictor.predict(cohort), _known_target(model, table)
+    shift = _check_shift(model, cohort, outputs, target)
+
+    labelled = ~np.isnan(target.values).all(axis=1)
+    identity = pd.DataFrame(
+        {"id": samples.ids[samples.kept], "sample": samples.names[samples.kept]}
+    )
+    prior = model.scores.prior
+    if calibrate_on:
+        rows = np.flatnonzero((dropped_by(calibrate_on, table) == "") & labelled)
+        outputs = recalibrate(outputs, target[rows], rows, model.scores)
+        identity["calibration"] = used = np.isin(cohort.people, cohort.people[rows])
+        labelled &= ~used
+        shift["recalibrated_on"] = len(rows)
+    predictions = Predictions(target, outputs, np.broadcast_to(prior, outputs.shape))
+    result = prediction_table(predictions, identity)
+    shift["withheld"] = withheld = shift["shifted"] and not calibrate_on and bool(target.classes)
+    if shift["shifted"] and not calibrate_on:
+        consequence = (
+            "class calls are withheld; scores still rank people"
+            if withheld
+            else "predictions may be offset"
+        )
+        notes.append(
+            f"this cohort differs from the training one in {listing(shift['in'])}, so "
+            f"{consequence}. "
+            "Process it as the training data was, or recalibrate with --calibrate-on."
+        )
+    if withheld:
+        result[[c for c in result if c == "predicted" or c.startswith("probability")]] = ""
+    metrics = _metrics(predictions, cohort, np.flatnonzero(labelled), run.study.seed, withheld)
+    return Prediction(run, result, shift, metrics, notes)
+
+
+def _metrics(
+    predictions: Predictions, cohort: Cohort, rows: Array, seed: int, withheld: bool
+) -> dict[str, Any] | None:
+    if len(rows) < 2:
+        return None
+    repeats, cohort = [predictions[rows]], cohort[rows]
+    estimates = Estimates.of(repeats, cohort, seed, cross_validated=False)
+    if not withheld:
+        return describe_scores(repeats, cohort, estimates)
+    ranking = {name: values for name, values in estimates.values.items() if name.endswith("auc")}
+    summary = Estimates(estimates.target, ranking, estimates.groups, estimates.widening).summary()
+    return {
+        "target": describe_target(predictions.target),
+        "samples": len(rows),
+        "primary": "auc",
+    } | summary

@@ -1,0 +1,212 @@
+"""Taking a study through the stages."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import pandas as pd
+
+from brainmine.core.errors import InputError
+from brainmine.pipeline import folder
+from brainmine.pipeline.fit import FitStage
+from brainmine.pipeline.mine import mine
+from brainmine.pipeline.participants import Roster
+from brainmine.pipeline.patterns import locate, placeholders
+from brainmine.pipeline.problem import Problem
+from brainmine.pipeline.report import report
+from brainmine.pipeline.runner import Progress, Runner
+from brainmine.pipeline.sources import source_class
+from brainmine.pipeline.sources.base import Source
+from brainmine.pipeline.study import Study
+from brainmine.pipeline.study_file import read_study, study_text
+
+Stage = Literal["load", "parcellate", "connect", "mine", "fit", "report"]
+STAGES: tuple[Stage, ...] = get_args(Stage)
+
+
+@contextmanager
+def about(key: str) -> Iterator[None]:
+    """Say which part of the study an error is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from None
+
+
+class Run:
+    """A study in its folder. After `execute`, it tells what was done and what failed."""
+
+    def __init__(
+        self,
+        study: Study,
+        root: Path,
+        *,
+        study_file: Path | None = None,
+        workers: int | None = None,
+        dry: bool = False,
+        progress: Progress | None = None,
+    ) -> None:
+        folder.check_folder(root, study_file)
+        self.study, self.root, self.study_file, self.dry = study, root, study_file, dry
+        self.runner = Runner(root, workers, dry, progress)
+        self.roster: Roster | None = None
+        self.sources: dict[str, Source] = {}
+        self.problems: dict[str, Problem] = {}
+        self.failed_methods: dict[str, str] = {}
+        self.report: Path | None = None
+
+    @classmethod
+    def from_file(cls, path: Path | str, **options: Any) -> "Run":
+        return cls(*read_study(Path(path)), study_file=Path(path), **options)
+
+    @property
+    def notes(self) -> list[str]:
+        of_views = [note for source in self.sources.values() for note in source.notes]
+        return of_views + [note for problem in self.problems.values() for note in problem.notes]
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """The reason, for each scan or method that failed."""
+        items = ((name, item) for name, source in self.sources.items() for item in source.items)
+        return {
+            f"{name}/{i.sample}": i.reason for name, i in items if i.failed
+        } | self.failed_methods
+
+    def execute(self, through: Stage | None = None) -> "Run":
+        """Run what is stale, up to a stage; by default, all that the study calls for."""
+        through = through or ("report" if self.study.analyses else "connect")
+        with self.claimed():
+            self.process(through)
+            if STAGES.index(through) > STAGES.index("connect"):
+                self._analyse(through)
+        return self
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        with nullcontext() if self.dry else folder.claim(self.root):
+            try:
+                yield
+            finally:
+                self.runner.remember_inputs()
+
+    def process(self, through: Stage = "connect") -> None:
+        """The stages that treat each scan alone."""
+        runner = self.runner
+        self._load()
+        shown = len(runner.steps)
+        try:
+            for stage in STAGES[1:3]:
+                # Later stages are only looked at, so that samples.tsv keeps what they found.
+                runner.stage, wanted = stage, STAGES.index(stage) <= STAGES.index(through)
+                runner.dry = self.dry or not wanted
+                for source in self.sources.values():
+                    try:
+                        getattr(source, stage)()
+                    except InputError:
+                        if wanted:
+                            raise
+                shown = len(runner.steps) if wanted else shown
+        finally:
+            runner.dry = self.dry
+            del runner.steps[shown:]
+            self._describe_cohort()
+
+    def _load(self) -> None:
+        study, runner = self.study, self.runner
+        if not self.dry:
+            folder.retire(self.root, study)
+        if study.participants:
+            paths = [locate(self.root, path) for path in study.participants.file]
+            for path in paths:
+                folder.check_input(self.root, path)
+            patterns = (getattr(view, view.source) for view in study.views.values())
+            by = [
+                name
+                for pattern in patterns
+                if isinstance(pattern, str)
+                for name in placeholders(pattern)
+            ]
+            by += [analysis.visit for analysis in study.analyses.values() if analysis.visit]
+            alone = all(view.source == "columns" for view in study.views.values())
+            with about("participants"):
+                self.roster = Roster(study.participants, paths, [n for n in by if n != "id"], alone)
+        for name, view in study.views.items():
+            self.sources[name] = source_class(view.source)(name, view, runner, self.roster)
+            self.sources[name].load()
+        if not self._needs_motion():
+            self._pose_problems()
+        if not (self.study_file and self.study_file.resolve() == self.root / folder.STUDY_FILE):
+            runner.save(folder.STUDY_FILE, study_text(study))
+
+    def _needs_motion(self) -> bool:
+        """Whether an analysis uses a figure that only parcellation will measure."""
+        keys = "".join(analysis.model_dump_json() for analysis in self.study.analyses.values())
+        return any(f'"{name}.mean_fd"' in keys for name in self.study.views)
+
+    def _pose_problems(self) -> None:
+        for name, analysis in self.study.analyses.items():
+            with about(f"analyses.{name}"):
+                self.problems[name] = Problem(
+                    name, analysis, self.sources, self.roster, self.study.seed
+                )
+
+    def _describe_cohort(self) -> None:
+        rows, views = [], {}
+        for name, source in self.sources.items():
+            for item in source.items:
+                status = "excluded" if item.reason else "included"
+                identity = {"id": item.keys["id"], "sample": item.sample, "view": name}
+                rows.append(identity | {"status": status, "reason": item.reason} | item.quality)
+            for file, content in source.files().items():
+                self.runner.save(f"views/{name}/{file}", content)
+            views[name] = {
+                "source": source.settings.source,
+                "notes": source.notes,
+            } | source.summary()
+        self.runner.save("samples.tsv", pd.DataFrame(rows))
+        self.runner.save("cohort.json", {"views": views})
+
+    def _analyse(self, through: Stage) -> None:
+        runner = self.runner
+        if runner.is_behind:
+            for name in self.study.analyses:
+                runner.stage = "fit"
+                runner.postpone(name)
+        else:
+            self._pose_problems()
+            runner.stage = "connect"
+            self._each_problem(through)
+        runner.stage = "report"
+        if through == "report" and runner.is_behind:
+            runner.postpone("report")
+        elif through == "report":
+            self.report = report(self.study, runner)
+
+    def _each_problem(self, through: Stage) -> None:
+        runner = self.runner
+        for problem in self.problems.values():
+            problem.make_views()
+        if runner.is_behind:
+            runner.stage = "fit"
+            for name in self.problems:
+                runner.postpone(name)
+            return
+        for name, problem in self.problems.items():
+            with about(f"analyses.{name}"):
+                problem.check()
+        for name, problem in self.problems.items():
+            runner.stage, errors = "mine", {}
+            errors["mined"] = {m.name: mine(problem, m, runner) for m in problem.analysis.mine}
+            if through != "mine":
+                runner.stage = "fit"
+                errors["models"] = (
+                    FitStage(problem, runner).run() if problem.analysis.models else {}
+                )
+            runner.save(
+                f"{problem.folder}/analysis.json",
+                problem.summary() | errors | {"notes": problem.notes},
+            )
+            runner.save(f"{problem.folder}/samples.tsv", problem.samples.listing())
+            for kind in errors.values():
+                self.failed_methods |= {f"{name}/{method}": e for method, e in kind.items() if e}

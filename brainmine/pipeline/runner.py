@@ -1,0 +1,206 @@
+"""Deciding which units are stale, and running those."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from brainmine.formats.output import encode, write_bytes
+from brainmine.pipeline.units import (
+    INTERNAL,
+    RECORDS,
+    Record,
+    Unit,
+    attempt,
+    file_digest,
+    perform,
+    read_record,
+    record_path,
+    remove_output,
+    why_stale,
+)
+
+SMALL_BATCH = 16
+
+
+@dataclass
+class Step:
+    """How one step of a stage stands."""
+
+    stage: str
+    label: str
+    done: int = 0
+    computed: int = 0
+    failed: int = 0
+    stale: Counter[str] = field(default_factory=Counter)
+    """Units that had, or have, to run, by the reason."""
+
+
+Progress = Callable[[Step, Iterator[int]], Iterable[int]]
+"""Wraps the counts of units as they finish, to show them."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Units that one worker runs in turn, because they share work."""
+
+    units: Sequence[Unit]
+    shared: dict | None = None
+    """That work; emptied afterwards."""
+
+
+def _perform_batch(root: Path, batch: Batch, write: bool) -> dict[str, Record]:
+    def rehearse(unit: Unit) -> Record:
+        result, error = attempt(unit)
+        return Record(unit.inputs, {}, result.info, error)
+
+    try:
+        return {unit.name: perform(root, unit) if write else rehearse(unit) for unit in batch.units}
+    finally:
+        if batch.shared:
+            batch.shared.clear()
+
+
+class Runner:
+    """Completes units in a run folder. While `dry`, it only looks, and changes nothing."""
+
+    def __init__(
+        self, root: Path, workers: int | None, dry: bool, progress: Progress | None = None
+    ) -> None:
+        self.root, self.workers, self.dry = root, workers, dry
+        self.progress: Progress = progress or (lambda step, counts: counts)
+        self.stage = "load"
+        self.steps: list[Step] = []
+        try:
+            self._fingerprints = json.loads((root / INTERNAL / "inputs.json").read_bytes())
+        except (OSError, ValueError):
+            self._fingerprints = {}
+
+    def fingerprints(self, paths: Iterable[Path]) -> dict[Path, str]:
+        """Each file's content hash, which is read again only if the file was touched."""
+        stamps = {path: _stamp(path) for path in paths}
+        known = self._fingerprints
+        changed = [p for p, stamp in stamps.items() if known.get(str(p), [None])[0] != stamp]
+        with ThreadPoolExecutor(self.workers or 4) as pool:
+            for path, fingerprint in zip(changed, pool.map(_fingerprint, changed), strict=True):
+                known[str(path)] = [stamps[path], fingerprint]
+        return {path: known[str(path)][1] for path in stamps}
+
+    def remember_inputs(self) -> None:
+        self.save(f"{INTERNAL}/inputs.json", json.dumps(self._fingerprints).encode())
+
+    def save(self, name: str, content: Any) -> None:
+        """Write a file that belongs to no unit, unless it is already so."""
+        path, encoded = self.root / name, encode(name, content)
+        if not self.dry and not (path.is_file() and path.read_bytes() == encoded):
+            write_bytes(path, encoded)
+
+    def complete(
+        self,
+        label: str,
+        work: Sequence[Unit | Batch],
+        *,
+        even_if_dry: bool = False,
+        bytes_each: int = 0,
+        serial: bool = False,
+    ) -> dict[str, Record]:
+        """Records by unit name. A dry run lacks those of stale units.
+
+        Failed units are tried again, since the cause may have been outside their inputs.
+        """
+        step, records, pending = Step(self.stage, label), {}, []
+        runs = even_if_dry or not self.dry
+        for item in work:
+            batch, stale = Batch([item]) if isinstance(item, Unit) else item, []
+            for unit in batch.units:
+                record = read_record(self.root, unit.name)
+                reason = why_stale(self.root, unit, record)
+                if record and not reason:
+                    records[unit.name] = record
+                if reason or (record and record.error and not self.dry):
+                    step.stale[reason or "failed before"] += 1
+                    stale.append(unit)
+            if stale:
+                pending.append(Batch(stale, batch.shared))
+
+        def finish() -> Iterator[int]:
+            for finished in self._run(pending, bytes_each, serial):
+                records.update(finished)
+                yield len(finished)
+
+        if runs and pending:
+            count = sum(self.progress(step, finish()))
+            step.computed = 0 if self.dry else count
+        step.failed = sum(bool(record.error) for record in records.values())
+        step.done = len(records) - step.failed
+        if work:
+            self.steps.append(step)
+        return records
+
+    def require(self, label: str, units: Sequence[Unit], serial: bool = False) -> None:
+        """Complete units that later work cannot do without."""
+        for record in self.complete(label, units, serial=serial).values():
+            if record.error and not self.dry:
+                raise RuntimeError(f"{label}: {record.info.get('traceback', record.error)}")
+
+    def _run(
+        self, batches: list[Batch], bytes_each: int, serial: bool
+    ) -> Iterator[dict[str, Record]]:
+        from brainmine.pipeline.parallel import (
+            default_workers,
+            spread,
+        )  # not needed when all is done
+
+        workers = 1 if serial else self.workers or default_workers(bytes_each)
+        if all(len(batch.units) == 1 and batch.shared is None for batch in batches):
+            size = max(1, min(SMALL_BATCH, len(batches) // (20 * workers)))
+            units = [batch.units[0] for batch in batches]
+            batches = [Batch(units[at : at + size]) for at in range(0, len(units), size)]
+        tasks = [partial(_perform_batch, self.root, batch, not self.dry) for batch in batches]
+        return spread(tasks, min(workers, len(tasks)))
+
+    def sweep(self, folder: str, wanted: Iterable[Unit]) -> None:
+        """Delete what other units of a folder wrote, such as the graph of a scan now excluded."""
+        directory = self.root / RECORDS / folder
+        if self.dry or not directory.is_dir():
+            return
+        found = {
+            f"{folder}/{entry.name[:-5]}"
+            for entry in os.scandir(directory)
+            if entry.name.endswith(".json")
+        }
+        for name in found - {unit.name for unit in wanted}:
+            record = read_record(self.root, name)
+            for output in record.outputs if record else ():
+                remove_output(self.root, output)
+            record_path(self.root, name).unlink()
+
+    def postpone(self, label: str) -> None:
+        """Note a step that a dry run cannot judge, because its inputs are not made yet."""
+        self.steps.append(Step(self.stage, label, stale=Counter({"waits for an earlier step": 1})))
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether a dry run has met work that is still to do."""
+        return self.dry and any(step.stale for step in self.steps)
+
+
+def _stamp(path: Path) -> list[int]:
+    # The change time moves even when a copy keeps the size and modification time.
+    try:
+        status = path.stat()
+    except OSError:
+        return []
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def _fingerprint(path: Path) -> str:
+    try:
+        return file_digest(path)
+    except OSError:
+        return "unreadable"  # the unit that reads it says why

@@ -1,0 +1,94 @@
+"""Saved models: `model.json` and `arrays.npz`, which open without brainmine."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+from xxhash import xxh3_128_hexdigest
+
+from brainmine import __version__
+from brainmine.core.errors import InputError
+from brainmine.core.layouts import Columns, Layout
+from brainmine.core.stored import Stored, pack, unpack
+from brainmine.core.target import Target, TargetKind
+from brainmine.evaluation.shift import FeatureReference, ScoreReference
+from brainmine.formats.output import encode, read_arrays, read_json
+from brainmine.methods.base import Predictor
+from brainmine.methods.registry import REGISTRY
+from brainmine.pipeline.units import file_digest
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class SavedView(Stored, tag="view"):
+    recipe: dict[str, Any]
+    """The study keys that a new cohort's files are processed with."""
+    attachments: dict[str, str]
+    """Keys of the recipe whose files lie beside the model."""
+    layout: Layout
+    form: str | None
+    reference: FeatureReference
+
+
+@dataclass(frozen=True, eq=False)
+class SavedModel(Stored, tag="model"):
+    method: str
+    parameters: dict[str, Any]
+    target: dict[str, Any]
+    site: str | None
+    """The column of sites, which harmonisation needs."""
+    harmonised_sites: tuple[str, ...]
+    variables: Columns
+    views: dict[str, SavedView]
+    predictor: Predictor
+    scores: ScoreReference | None = field(default=None)
+
+    def target_with(self, values: np.ndarray) -> Target:
+        kind: TargetKind = self.target["kind"]
+        return Target(kind, self.target["names"], values, self.target.get("classes", ()))
+
+
+def model_files(model: SavedModel, folder: str) -> dict[str, Any]:
+    arrays: dict[str, np.ndarray] = {}
+    packed, content = pack(model, arrays), encode("arrays.npz", arrays)
+    head = {
+        "format": FORMAT,
+        "brainmine": __version__,
+        "arrays_xxh128": xxh3_128_hexdigest(content),
+    }
+    return {f"{folder}/arrays.npz": content, f"{folder}/model.json": head | packed}
+
+
+def read_model(folder: Path) -> SavedModel:
+    if not (folder / "model.json").is_file():
+        raise InputError(
+            f"{folder} has no model.json. Give a model's folder: RUN/analyses/NAME/models/NAME."
+        )
+    try:
+        data = read_json(folder / "model.json")
+        if (found := data.pop("format")) > FORMAT:
+            raise InputError(
+                f"{folder} has format {found}, from a later brainmine. Upgrade brainmine."
+            )
+        if data.pop("arrays_xxh128") != file_digest(folder / "arrays.npz"):
+            raise InputError(
+                f"{folder}: arrays.npz does not belong to model.json. Copy both again."
+            )
+        del data["brainmine"]
+        arrays = read_arrays(folder / "arrays.npz")
+        try:
+            REGISTRY[data["method"]].method  # noqa: B018  (importing it defines its stored parts)
+            return unpack(data, arrays)
+        except InputError:
+            for entry in REGISTRY.values():  # it may wrap other methods
+                entry.method  # noqa: B018
+            return unpack(data, arrays)
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, BadZipFile) as error:
+        raise InputError(
+            f"{folder} is not a whole saved model ({error!r}). Copy it again."
+        ) from None

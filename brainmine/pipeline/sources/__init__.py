@@ -1,0 +1,16 @@
+"""Where views come from. A source's code loads when a study first uses it."""
+
+from pkgutil import resolve_name
+
+from brainmine.pipeline.sources.base import Source
+
+SOURCES = {
+    "bold": "bold:Bold",
+    "timeseries": "timeseries:TimeSeries",
+    "table": "tables:Measures",
+    "columns": "tables:Measures",
+}
+
+
+def source_class(name: str) -> type[Source]:
+    return resolve_name(f"{__name__}.{SOURCES[name]}")

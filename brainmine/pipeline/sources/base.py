@@ -1,0 +1,187 @@
+"""What every source of a view provides."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from brainmine.core.errors import InputError, listing
+from brainmine.core.layouts import Layout
+from brainmine.core.view import View
+from brainmine.pipeline.folder import check_input
+from brainmine.pipeline.participants import Keys, Roster, refuse_repeats
+from brainmine.pipeline.patterns import explain_no_match, find, locate, placeholders
+from brainmine.pipeline.runner import Runner
+from brainmine.pipeline.study import ViewSettings
+
+
+@dataclass(eq=False)
+class Item:
+    """One file or table row of a view."""
+
+    keys: Keys
+    path: Path
+    sample: str = ""
+    reason: str = ""
+    """Why it is excluded."""
+    failed: bool = False
+    """Whether that is for a fault in its data, rather than by the study's choice."""
+    quality: dict[str, Any] = field(default_factory=dict)
+    fingerprint: str = ""
+    """Of its data as the latest stage left it."""
+
+    def fail(self, reason: str) -> None:
+        self.reason, self.failed = reason, True
+
+
+def sample_names(keys: Sequence[Keys]) -> list[str]:
+    """The ID when each person has one sample, or else with the other keys: `p1_run-2`."""
+    alone = len({key["id"] for key in keys}) == len(keys)
+
+    def name(key: Keys) -> str:
+        others = (f"{k}-{v}" for k, v in key.items() if k != "id" and v and not alone)
+        return "_".join([key["id"], *others])
+
+    names = [name(key) for key in keys]
+    for repeated, count in Counter(names).most_common(1):
+        if count > 1:
+            raise InputError(
+                f"{count} samples would be named '{repeated}'. Rename one of their IDs."
+            )
+    return names
+
+
+def file_name(sample: str) -> str:
+    """A sample's name as one component of a path."""
+    return "".join(c if c.isalnum() or c in " _-+.,=()" else quote(c, safe="") for c in sample)
+
+
+class Source(ABC):
+    """A view on its way through the stages. A stage that it does not need does nothing."""
+
+    def __init__(
+        self, name: str, settings: ViewSettings, runner: Runner, roster: Roster | None
+    ) -> None:
+        self.name, self.settings, self.runner, self.roster = name, settings, runner, roster
+        self.items: list[Item] = []
+        self.notes: list[str] = []
+
+    @abstractmethod
+    def load(self) -> None:
+        """Find the items, and check what can be checked quickly."""
+
+    def parcellate(self) -> None:  # noqa: B027
+        """Images to region time series."""
+
+    def connect(self) -> None:  # noqa: B027
+        """Time series to graphs."""
+
+    def files(self) -> dict[str, Any]:
+        """Descriptive files for the view's folder."""
+        return {}
+
+    @property
+    def included(self) -> list[Item]:
+        return [item for item in self.items if not item.reason]
+
+    @property
+    def samples(self) -> list[Item]:
+        """The rows of the view."""
+        return self.included
+
+    @property
+    @abstractmethod
+    def layout(self) -> Layout: ...
+
+    @abstractmethod
+    def view(self, form: str | None = None, like: Layout | None = None) -> View:
+        """The samples' values, converted to `form`, with the features of `like` if it is given."""
+
+    @property
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """Of the layout and of every sample's values."""
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "representation": self.layout.representation,
+            "size": self.layout.size,
+            "included": len(self.included),
+            "excluded": len(self.items) - len(self.included),
+        }
+
+    def recipe(self) -> dict[str, Any]:
+        """The settings that a new cohort must be processed with, for a model to apply."""
+        return {}
+
+    def attachments(self) -> dict[str, Path]:
+        """Files of the recipe, by their key, that travel with a model."""
+        return {}
+
+    def path(self, given: str) -> Path:
+        path = locate(self.runner.root, given)
+        check_input(self.runner.root, path)
+        return path
+
+    def note(self, text: str) -> None:
+        self.notes.append(f"{self.name}: {text}")
+
+    def error(self, text: str) -> InputError:
+        return InputError(f"views.{self.name}: {text}")
+
+    def find_files(self, pattern: str) -> list[Item]:
+        if "id" not in placeholders(pattern):
+            raise self.error(f"'{pattern}' has no {{id}}. Write it where the person's ID stands.")
+        found = find(self.runner.root, pattern)
+        if not found:
+            raise self.error(explain_no_match(self.runner.root, pattern))
+        items: dict[tuple, Item] = {}
+        for path, keys in found:
+            check_input(self.runner.root, path)
+            first = items.setdefault(tuple(keys.values()), Item({"id": keys["id"]} | keys, path))
+            if first.path != path:
+                raise self.error(
+                    f"{first.path} and {path} are the same sample. Replace the `*` that they "
+                    "differ in with a placeholder, such as {run}, or with the text to match."
+                )
+        return list(items.values())
+
+    def admit(self, items: list[Item]) -> None:
+        """Take the items in name order, excluding those that the participants table does."""
+        if self.roster:
+            self._check_against(self.roster, items)
+        for item, name in zip(items, sample_names([item.keys for item in items]), strict=True):
+            item.sample = name
+        self.items = sorted(items, key=lambda item: item.sample)
+
+    def _check_against(self, roster: Roster, items: list[Item]) -> None:
+        strangers = []
+        for item in items:
+            found = item.keys["id"] = roster.identify(item.keys["id"])
+            rows = roster.matching(item.keys)
+            refuse_repeats(roster.table, roster.keys, rows)
+            if not rows:
+                near = None if found in roster.rows else roster.near_match(found)
+                item.reason = "not in the participants table" + f" (near: {near})" * bool(near)
+                strangers.append(found + f" (near: {near})" * bool(near))
+            elif all(roster.dropped[rows]):
+                item.reason = f"not kept: {roster.dropped[rows[0]]}"
+        if len(strangers) == len(items):
+            raise self.error(
+                f"none of its IDs, such as {listing(strangers, 3)}, is in {roster.table.path}, "
+                f"which has {listing(roster.rows, 3)}. IDs are text, and must match exactly."
+            )
+        if strangers:
+            self.note(f"{len(strangers)} not in the participants table: {listing(strangers)}.")
+        if absent := sorted(roster.rows.keys() - {item.keys["id"] for item in items}):
+            self.note(f"no data for {len(absent)} of the table's IDs: {listing(absent)}.")
+
+    def check_any_left(self) -> None:
+        if not self.included:
+            reasons = [item.reason for item in self.items if item.failed]
+            raise self.error(
+                f"nothing usable is left. The first cause: {(reasons or [self.items[0].reason])[0]}"
+            )

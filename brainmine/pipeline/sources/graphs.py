@@ -1,0 +1,146 @@
+"""Views whose samples are graphs on shared regions, one file each in the run folder."""
+
+import uuid
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property, lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from brainmine.core.arrays import Array
+from brainmine.core.errors import listing
+from brainmine.core.layouts import Edges, Layout
+from brainmine.core.regions import Regions
+from brainmine.core.view import Matrix, View
+from brainmine.formats.output import PARTIAL
+from brainmine.imaging.forms import FORMS
+from brainmine.pipeline.sources.base import Item, Source, file_name
+from brainmine.pipeline.units import CACHE, Result, Unit, digest
+
+VERSION = "1"
+ROWS_PER_BLOCK = 64
+
+
+class StoredMatrix(Matrix):
+    """A matrix that is mapped from the run folder, and reaches workers as its path."""
+
+    def __init__(self, path: Path, key: str) -> None:
+        self.path, self.key = path, key
+
+    @cached_property
+    def array(self) -> Array:  # type: ignore[override]
+        return np.load(self.path, mmap_mode="r")
+
+    def __reduce__(self) -> tuple:
+        return open_matrix, (self.path, self.key)
+
+
+open_matrix = lru_cache(maxsize=8)(StoredMatrix)
+"""One object per process for each content, so that its Gram matrix is computed once."""
+
+
+def _convert(
+    name: str, graphs: Sequence[Path], edges: Edges, form: str | None, order: Array | None
+) -> Result:
+    def features(path: Path) -> Array:
+        graph = np.load(path)
+        if order is not None:
+            graph = np.pad(graph, (0, 1), constant_values=np.nan)[np.ix_(order, order)]
+            np.fill_diagonal(graph, 0)
+        return FORMS[form].features(graph, edges)
+
+    return Result({name: np.array([features(path) for path in graphs], dtype=np.float32)})
+
+
+def stack_blocks(root: Path, name: str, blocks: Sequence[str], rows: int) -> Result:
+    """Join blocks of rows into one file, holding one block at a time."""
+    partial_path = (root / name).with_name(f".{uuid.uuid4().hex}{PARTIAL}")
+    first = np.load(root / blocks[0], mmap_mode="r")
+    header = {"descr": first.dtype.str, "fortran_order": False, "shape": (rows, first.shape[1])}
+    with partial_path.open("wb") as stream:
+        np.lib.format.write_array_header_1_0(stream, header)
+        for block in blocks:
+            np.load(root / block).tofile(stream)
+    return Result({name: partial_path})
+
+
+class GraphSource(Source):
+    regions: Regions
+
+    @property
+    @abstractmethod
+    def layout(self) -> Edges: ...
+
+    def graph_file(self, item: Item) -> str:
+        return f"views/{self.name}/graphs/{file_name(item.sample)}.npy"
+
+    def files(self) -> dict[str, Any]:
+        return {"regions.tsv": self.regions.table()}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(self.layout, [item.fingerprint for item in self.samples])
+
+    def view(self, form: str | None = None, like: Layout | None = None) -> View:
+        if like is not None and not isinstance(like, Edges):
+            raise self.error(f"the model was trained on a {like.representation} view, not graphs.")
+        if (form, like) not in self._views:
+            self._views[form, like] = self._stack(form, like)
+        return self._views[form, like]
+
+    @cached_property
+    def _views(self) -> dict[tuple[str | None, Layout | None], View]:
+        return {}
+
+    def _stack(self, form: str | None, like: Edges | None) -> View:
+        edges, order = (self.layout, None) if like is None else (like, self._order(like.regions))
+        root, folder = self.runner.root, f"views/{self.name}/{form or 'edges'}"
+        samples, units = self.samples, []
+        for start in range(0, len(samples), ROWS_PER_BLOCK):
+            block, name = samples[start : start + ROWS_PER_BLOCK], f"{folder}/{start}"
+            inputs = {
+                "graphs": digest([item.fingerprint for item in block], order),
+                "code": VERSION,
+            }
+            graphs = [root / self.graph_file(item) for item in block]
+            units.append(
+                Unit(
+                    name,
+                    inputs,
+                    partial(_convert, f"{CACHE}/{name}.npy", graphs, edges, form, order),
+                )
+            )
+        label, path = f"{self.name}: {form or 'edge'} features", f"{CACHE}/{folder}.npy"
+        blocks = [f"{CACHE}/{unit.name}.npy" for unit in units]
+        inputs = {"graphs": digest([unit.key for unit in units])}
+        whole = Unit(folder, inputs, partial(stack_blocks, root, path, blocks, len(samples)))
+        self.runner.sweep(folder, units)
+        self.runner.require(label, units)
+        self.runner.require(f"{label}, joined", [whole])
+        return View(
+            open_matrix(root / path, whole.key), FORMS[form].layout(edges), np.arange(len(samples))
+        )
+
+    def _order(self, wanted: Regions) -> Array:
+        """Where each wanted region is here, or -1: by name if both have names, else by label."""
+        here = self.regions
+        named = all(r.names != r.labels and len(set(r.names)) == len(r) for r in (here, wanted))
+        ours, theirs = (here.names, wanted.names) if named else (here.labels, wanted.labels)
+        position = {key.casefold(): at for at, key in enumerate(ours)}
+        order = np.array([position.get(key.casefold(), -1) for key in theirs])
+        absent = [key for key, at in zip(theirs, order, strict=True) if at < 0]
+        anonymous = any(
+            r.labels == r.names == Regions.numbered(len(r)).labels for r in (here, wanted)
+        )
+        if len(absent) > self.settings.max_missing * len(wanted) or (
+            anonymous and len(here) != len(wanted)
+        ):
+            raise self.error(
+                f"it has {len(here)} regions ({listing(ours, 3)}), but the model has "
+                f"{len(wanted)} ({listing(theirs, 3)}). Use the model's atlas."
+            )
+        if absent:
+            self.note(f"it lacks {listing(absent)}; their edges get the training mean.")
+        return order

@@ -1,0 +1,242 @@
+"""Views of measures: the `table` and `columns` sources."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from brainmine.core.arrays import Array
+from brainmine.core.errors import InputError, listing, suggest
+from brainmine.core.layouts import Columns, Layout
+from brainmine.core.view import View
+from brainmine.formats.tables import Table, meaning, read_table
+from brainmine.pipeline.participants import refuse_repeats, row_keys, signature
+from brainmine.pipeline.sources.base import Item, Source
+from brainmine.pipeline.units import digest
+
+MAX_LEVELS = 200
+OUTLYING_SD = 8
+UNNAMED = re.compile(r"|Unnamed: \d+")
+FREESURFER = (
+    r"(?i)^(.+?)_(?:area|thickness|thicknessstd|volume|meancurv|gauscurv|foldind|curvind)$"
+    r"|^(ST\d+)(?:CV|SA|TA|TS|SV)"
+)
+
+
+def encode_columns(table: Table, names: Sequence[str], categories: Sequence[str] = ()) -> View:
+    """Numbers as they are, and each level of a category as an indicator.
+
+    A level that a training set lacks is a constant there, so it carries nothing across folds.
+    """
+    blocks, features = [np.empty((len(table), 0))], []
+    sources: list[str] = []
+    for name in names:
+        if name not in categories and table.is_numeric(name):
+            blocks.append(table.measurements(name)[:, None])
+            features.append(name)
+        else:
+            cells = table.categories(name)
+            levels = sorted(set(cells) - {""})
+            unique = len(levels) > 10 and 2 * len(levels) > len(cells)
+            if len(levels) > MAX_LEVELS or (unique and name not in categories):
+                raise InputError(
+                    f"{table.path}: column {name} has {len(levels)} different texts "
+                    f"({listing(levels, 2)}), so it is not a measure or a category. Leave it out."
+                )
+            blocks.append(np.where((cells == "")[:, None], np.nan, cells[:, None] == levels))
+            features += [f"{name}={level}" for level in levels]
+        sources += [name] * (len(features) - len(sources))
+    return View.of(np.hstack(blocks), Columns(tuple(features), tuple(sources), tuple(sources)))
+
+
+def align_columns(view: View, like: Columns, what: str) -> View:
+    """The features of `like`, by name. A level that is absent here is 0 for everyone."""
+    layout, values = view.layout, view.values
+    assert isinstance(layout, Columns)
+
+    def keys(columns: Columns) -> list[tuple[str, object]]:
+        pairs = zip(columns.names, columns.sources, strict=True)
+        return [(source.casefold(), meaning(name[len(source) + 1 :])) for name, source in pairs]
+
+    position = {key: at for at, key in enumerate(keys(layout))}
+    first = {source: at for (source, _), at in position.items()}
+    if absent := sorted({name for name in like.sources if name.casefold() not in first}):
+        raise InputError(f"{what} lacks {listing(absent)}, which the model needs. Add them.")
+    wanted = keys(like)
+    for source in first.keys() & {source for source, _ in wanted}:
+        known = np.isfinite(values[:, first[source]]).any()
+        if known and not any(key in position for key in wanted if key[0] == source):
+            trained = [
+                n for n, s in zip(like.names, like.sources, strict=True) if s.casefold() == source
+            ]
+            raise InputError(
+                f"{what} has {layout.names[first[source]]} where the model was trained on "
+                f"{listing(trained)}. Code the column as it was in training."
+            )
+    columns = [
+        values[:, position[k]] if k in position else 0 * values[:, first[k[0]]] for k in wanted
+    ]
+    return View.of(np.reshape(columns, (len(wanted), len(values))).T, like)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One table's share of a view."""
+
+    table: Table
+    items: list[Item]
+    columns: list[str]
+
+
+class Measures(Source):
+    """Tables joined on their IDs, or columns of the participants table."""
+
+    def load(self) -> None:
+        tables = self._tables()
+        for pattern in (*self.settings.columns, *self.settings.drop):
+            if not any(table.matching(pattern) for table in tables):
+                header = [name for table in tables for name in table.header]
+                raise self.error(f"there is no column '{pattern}'. {suggest(pattern, header)}")
+        parts = [self._part(table) for table in tables]
+        if len({tuple(part.items[0].keys) for part in parts}) > 1:
+            raise self.error("some of its tables repeat IDs and some do not. Make them two views.")
+        items = {signature(item.keys): item for part in parts for item in part.items}
+        self.admit(list(items.values()))
+        self.check_any_left()
+        row_of = {signature(item.keys): row for row, item in enumerate(self.included)}
+        views = [self._encode(part, row_of) for part in parts]
+        values, layout = self._joined(parts, views)
+        empty = np.isfinite(values).sum(axis=1) == 0
+        for item, is_empty in zip(self.included, empty, strict=True):
+            item.reason = "has no value in any column" if is_empty else ""
+        self.check_any_left()
+        self._view = View.of(values[~empty], replace(layout, groups=self._groups(layout.sources)))
+        self._inspect(self._view.values, layout.names)
+
+    def _tables(self) -> list[Table]:
+        shared = self.roster.settings if self.roster else None
+        missing = (*(shared.missing if shared else ()), *self.settings.missing)
+        real = (*(shared.real if shared else ()), *self.settings.real)
+        if self.settings.table:
+            return [read_table(self.path(path), missing, real) for path in self.settings.table]
+        assert self.roster
+        return [replace(self.roster.table.without(missing), real=real)]
+
+    def _part(self, table: Table) -> Part:
+        named = [name for name in table.header if not UNNAMED.fullmatch(name)]
+        usual = self.roster.settings.id if self.roster else "participant_id"
+        first = (
+            named[0] if named and not table.header[0] and table.is_numeric("") else table.header[0]
+        )
+        id_column = self.settings.id or (usual if table.has(usual) else first)
+        table = table[table.text(id_column) != ""]
+        keys = row_keys(table, id_column, self.roster.by if self.roster else ())
+        if self.roster:
+            keys = [key | {"id": self.roster.identify(key["id"])} for key in keys]
+        counts = Counter(map(signature, keys))
+        rows = np.array([counts[signature(key)] == 1 for key in keys], dtype=bool)
+        # A placeholder ID, such as `no_filename`, repeats without naming anyone's data.
+        repeated = [
+            row for row, alone in enumerate(rows) if not alone and self._names_data(keys[row]["id"])
+        ]
+        refuse_repeats(table, keys, repeated)
+        if not rows.any():
+            raise self.error(
+                f"{table.path} has no row with an ID of its own in '{id_column}'. Set `id`."
+            )
+        columns = [name for p in self.settings.columns for name in table.matching(p)]
+        identifying = {id_column, *keys[0]} - set(self.settings.columns)
+        unwanted = {name for p in (*identifying, *self.settings.drop) for name in table.matching(p)}
+        columns = [
+            name for name in (columns if self.settings.columns else named) if name not in unwanted
+        ]
+        items = [Item(key, table.path) for key, kept in zip(keys, rows, strict=True) if kept]
+        return Part(table[rows], items, columns)
+
+    def _names_data(self, identifier: str) -> bool:
+        if self.roster is None:
+            return True
+        return identifier in self.roster.rows if self.settings.table else self.roster.stands_alone
+
+    @staticmethod
+    def _encode(part: Part, row_of: dict[tuple, int]) -> View:
+        places = np.array([row_of.get(signature(item.keys), -1) for item in part.items])
+        view = encode_columns(part.table[places >= 0], list(dict.fromkeys(part.columns)))
+        values = np.full((len(row_of), view.width), np.nan)
+        values[places[places >= 0]] = view.values
+        return View.of(values, view.layout)
+
+    def _joined(self, parts: list[Part], views: list[View]) -> tuple[Array, Columns]:
+        """Side by side. A column that tables repeat, as FreeSurfer's do, is kept once."""
+        columns: dict[str, tuple[str, Array]] = {}
+        for part, view in zip(parts, views, strict=True):
+            assert isinstance(view.layout, Columns)
+            for name, source, values in zip(
+                view.layout.names, view.layout.sources, view.values.T, strict=True
+            ):
+                if name in columns and not np.array_equal(columns[name][1], values, equal_nan=True):
+                    name, source = (f"{part.table.path.stem}:{text}" for text in (name, source))
+                if not np.array_equal(
+                    columns.setdefault(name, (source, values))[1], values, equal_nan=True
+                ):
+                    raise self.error(f"two of its tables differ in column {name}. Rename one.")
+        if not columns:
+            raise self.error("it has no columns besides the ID. Check `columns` and `drop`.")
+        sources = tuple(source for source, _ in columns.values())
+        values = np.column_stack([values for _, values in columns.values()])
+        return values, Columns(tuple(columns), sources, sources)
+
+    def _groups(self, columns: tuple[str, ...]) -> tuple[str, ...]:
+        rule = self.settings.groups
+        if rule is None:
+            return columns
+        if rule.endswith((".tsv", ".csv")):
+            table = read_table(self.path(rule))
+            group_of = {row[0]: row[-1] for row in (table.header, *table.cells) if row[-1]}
+        else:
+            try:
+                matches = map(
+                    re.compile(FREESURFER if rule == "freesurfer" else rule).search, columns
+                )
+            except re.error as error:
+                raise self.error(f"`groups` is not a regular expression ({error}).") from None
+            group_of = {m.string: m[m.lastindex or 0] for m in matches if m}
+        if rule != "freesurfer" and not group_of.keys() & set(columns):
+            raise self.error(f"`groups` matches none of its columns ({listing(columns, 3)}).")
+        return tuple(group_of.get(column, column) for column in columns)
+
+    def _inspect(self, values: Array, names: tuple[str, ...]) -> None:
+        varies = np.fmax.reduce(values) > np.fmin.reduce(values)
+        if constant := [name for name, kept in zip(names, varies, strict=True) if not kept]:
+            self.note(f"{len(constant)} constant columns carry nothing: {listing(constant, 3)}.")
+        deviation = np.abs(values[:, varies] - np.nanmedian(values[:, varies], axis=0))
+        spread = 1.4826 * np.nanmedian(deviation, axis=0) if varies.any() else 0
+        outlying = ((deviation > OUTLYING_SD * spread) & (spread > 0)).sum(axis=1)
+        for item, row, count in zip(self.included, values, outlying, strict=True):
+            item.quality = {
+                "missing_values": int(np.isnan(row).sum()),
+                "outlying_values": int(count),
+            }
+        if outlying.any():
+            self.note(
+                f"{np.count_nonzero(outlying)} samples have values over {OUTLYING_SD} robust SD "
+                "from the median; samples.tsv counts them."
+            )
+
+    @property
+    def layout(self) -> Layout:
+        return self._view.layout
+
+    def view(self, form: str | None = None, like: Layout | None = None) -> View:
+        if like is None:
+            return self._view
+        if not isinstance(like, Columns):
+            raise self.error(f"the model was trained on a {like.representation} view, not a table.")
+        return align_columns(self._view, like, f"views.{self.name}")
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(self.layout, self._view.values)

@@ -1,0 +1,171 @@
+"""The `timeseries` source: region signals that another program extracted."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from brainmine.core.errors import InputError, listing
+from brainmine.core.regions import Regions
+from brainmine.formats.labels import read_labels
+from brainmine.formats.matrices import peek, read_numbers
+from brainmine.formats.text import usual
+from brainmine.imaging.atlas import MAX_REGIONS, Atlas
+from brainmine.imaging.connectivity import connect
+from brainmine.pipeline.sources.base import Item
+from brainmine.pipeline.sources.scans import ScanSource, Signals
+from brainmine.pipeline.units import Result, digest
+
+# Successive frames of fMRI correlate more than this, and more than neighbouring regions do.
+SMOOTH = 0.6
+CLEARLY = 0.2
+
+
+def _check_header(path: Path) -> Result:
+    shape, names = peek(path)
+    return Result(info={"shape": shape, "names": names})
+
+
+def _signals(path: Path, transposed: bool, order: tuple[int, ...] | None) -> Signals:
+    series = read_numbers(path).values
+    series = np.ascontiguousarray(series.T) if transposed else series
+    if order:
+        series = np.pad(series, ((0, 0), (0, 1)), constant_values=np.nan)[:, order]
+    return Signals(series)
+
+
+def _numbers_in(names: Sequence[str]) -> tuple[str, ...]:
+    """The numbers that headings such as `#2001` or `ROI_7` end in; empty unless all do."""
+    found = [re.fullmatch(r"(\D*)(\d+)(?:\.0)?", name) for name in names]
+    alike = all(found) and len({match[1] for match in found if match}) == 1
+    return tuple(str(int(match[2])) for match in found if match) if alike else ()
+
+
+def _only_counts(names: Sequence[str]) -> bool:
+    """Whether headings say no more than their position."""
+    counts = [tuple(str(start + at) for at in range(len(names))) for start in (0, 1)]
+    return _numbers_in(names) in counts
+
+
+def _smoothness(path: Path) -> tuple[float, float]:
+    """The mean correlation of neighbouring rows, and of neighbouring columns."""
+    values = read_numbers(path).values[:500, :500]
+    values = np.nan_to_num(values)
+
+    def along(series: np.ndarray) -> float:
+        return float(np.nan_to_num(np.tanh(np.diagonal(connect(series).weights, 1))).mean())
+
+    return (along(values.T), along(values)) if min(values.shape) > 2 else (0, 0)
+
+
+class TimeSeries(ScanSource):
+    def inspect(self) -> None:
+        headers = self.probe(_check_header)
+        shapes = {item: tuple(header["shape"]) for item, header in headers.items()}
+        headings = {item: tuple(header["names"]) for item, header in headers.items()}
+        self._from_atlas = regions = self._atlas_regions()
+        if regions is None:
+            common = Counter(headings.values()).most_common(1)[0][0]
+            regions = self._heading_regions(common) or Regions.numbered(self._count(shapes, common))
+        if len(regions) > MAX_REGIONS:
+            raise self.error(f"it has {len(regions)} regions; the limit is {MAX_REGIONS}.")
+        self.regions, self._reading = regions, {}
+        rows_are_regions = sum(rows == len(regions) != columns for rows, columns in shapes.values())
+        self._usually_transposed = 2 * rows_are_regions > len(shapes)
+        order_of = cache(self._order_of)
+        for item in headers:
+            try:
+                order = order_of(headings[item])
+                transposed = not order and self._is_transposed(shapes[item])
+                self._reading[item] = transposed, order
+            except InputError as error:
+                item.fail(f"{item.path} {error}")
+        if flipped := sum(transposed for transposed, _ in self._reading.values()):
+            self.note(f"{flipped} files were read with regions as rows.")
+
+    def _atlas_regions(self) -> Regions | None:
+        atlas = self.settings.atlas
+        labels = self.path(atlas.labels) if atlas and atlas.labels else None
+        if atlas and atlas.image:
+            return Atlas.read(self.path(atlas.image)).regions(labels)
+        if labels:
+            names = dict(sorted(read_labels(labels).items()))
+            return Regions.unplaced(tuple(map(str, names)), tuple(names.values()))
+        return None
+
+    def _heading_regions(self, names: tuple[str, ...]) -> Regions | None:
+        if _only_counts(names) or self.settings.orientation == "region-by-time":
+            return None
+        if len(set(names)) < len(names):
+            raise self.error(
+                f"its files repeat a heading, in {listing(names)}. Make them distinct."
+            )
+        bare = all(name.isdigit() for name in names)
+        return Regions.unplaced(_numbers_in(names)) if bare else Regions.numbered(len(names), names)
+
+    def _count(self, shapes: dict[Item, tuple[int, ...]], headings: tuple[str, ...]) -> int:
+        """The number of regions, when nothing names them."""
+        heights, widths = ([shape[axis] for shape in shapes.values()] for axis in (0, 1))
+        height, width = usual(heights), usual(widths)
+        if self.settings.orientation:
+            return height if self.settings.orientation == "region-by-time" else width
+
+        def varies(sizes: list[int], common: int) -> bool:
+            return np.mean(np.abs(np.array(sizes) - common) > 0.1 * common) >= 0.25
+
+        if varies(heights, height) != varies(widths, width):
+            return width if varies(heights, height) else height
+        for item in list(shapes)[:5]:
+            try:
+                rows, columns = _smoothness(item.path)
+            except InputError:
+                continue
+            if columns > max(SMOOTH, rows + CLEARLY):
+                break
+            if height > width or rows > columns + CLEARLY or headings:
+                return width
+        else:
+            if height > width:
+                return width
+        raise self.error(
+            f"its files have {height} rows and {width} columns, and nothing shows which are the "
+            "regions. Set `orientation: time-by-region` or `region-by-time`, or give the `atlas`."
+        )
+
+    def _order_of(self, names: tuple[str, ...]) -> tuple[int, ...] | None:
+        """Each region's column (-1 if it has none), or None where headings say nothing."""
+        regions = self.regions
+        if self.settings.orientation == "region-by-time" or not names:
+            return None
+        for ours, theirs in ((regions.names, names), (regions.labels, _numbers_in(names))):
+            column = {name.casefold(): at for at, name in enumerate(theirs)}
+            order = tuple(column.get(name.casefold(), -1) for name in ours)
+            if sorted(at for at in order if at >= 0) == list(range(len(names))):
+                # Columns that are only counted cannot say which region is left out.
+                return None if _only_counts(names) and -1 in order else order
+        unnamed = regions.names == regions.labels and not _numbers_in(names)
+        if _only_counts(names) or (unnamed and self._from_atlas):
+            return None
+        raise InputError(
+            f"has the headings {listing(names, 3)}, but the regions are "
+            f"{listing(regions.labels, 3)} ({listing(regions.names, 3)}). Give its own atlas."
+        )
+
+    def _is_transposed(self, shape: tuple[int, ...]) -> bool:
+        count, stated = len(self.regions), self.settings.orientation
+        if stated:
+            transposed = stated == "region-by-time"
+        else:
+            transposed = self._usually_transposed if shape[0] == shape[1] else shape[0] == count
+        if shape[0 if transposed else 1] != count:
+            raise InputError(
+                f"has {shape[0]} rows and {shape[1]} columns, but there are {count} regions. "
+                "Extract it again with every region kept, or head its columns with their labels."
+            )
+        return transposed
+
+    def reader(self, item: Item) -> tuple[Callable[[], Signals], str]:
+        return partial(_signals, item.path, *self._reading[item]), digest(self._reading[item])

@@ -1,0 +1,79 @@
+"""Reading a run's result files."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from brainmine.formats.output import read_json, read_tsv
+
+
+@dataclass(frozen=True)
+class MethodResult:
+    """The folder of one model or miner."""
+
+    root: Path
+    folder: str
+
+    @property
+    def path(self) -> Path:
+        return self.root / self.folder
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """A model's metrics or a miner's summary; empty if it failed."""
+        files = (self.path / name for name in ("metrics.json", "summary.json"))
+        return next((read_json(file) for file in files if file.is_file()), {})
+
+    @cached_property
+    def biomarkers(self) -> pd.DataFrame:
+        return read_tsv(self.path / "biomarkers.tsv")
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        classes = ("observed", "predicted") if "classes" in self.summary["target"] else ()
+        return read_tsv(self.path / "predictions.tsv", ("target", "positive", *classes))
+
+
+@dataclass(frozen=True)
+class AnalysisResult:
+    name: str
+    summary: dict[str, Any]
+    models: list[MethodResult]
+    mined: list[MethodResult]
+    comparisons: pd.DataFrame | None
+    best: dict[str, Any] | None
+
+    @property
+    def failures(self) -> dict[str, str]:
+        errors = (self.summary.get(kind, {}).items() for kind in ("models", "mined"))
+        return {name: error for kind in errors for name, error in kind if error}
+
+
+def read_analysis(root: Path, name: str) -> AnalysisResult:
+    folder = root / "analyses" / name
+    summary = read_json(folder / "analysis.json")
+    models, mined = (
+        [
+            MethodResult(root, f"analyses/{name}/{kind}/{method}")
+            for method, error in summary.get(kind, {}).items()
+            if not error
+        ]
+        for kind in ("models", "mined")
+    )
+    compared = len(models) > 1 and (folder / "best.json").is_file()
+    comparisons = read_tsv(folder / "comparisons.tsv", ("model", "versus")) if compared else None
+    return AnalysisResult(
+        name,
+        summary,
+        models,
+        mined,
+        comparisons,
+        read_json(folder / "best.json") if compared else None,
+    )
