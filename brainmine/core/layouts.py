@@ -96,7 +96,7 @@ class Edges(Layout, tag="edges"):
 
     def matrices(self, vectors: Array, diagonal: float = 0.0) -> Array:
         size = len(self.regions)
-        matrices = np.full((*vectors.shape[:-1], size, size), diagonal)
+        matrices = np.full((*vectors.shape[:-1], size, size), diagonal, dtype=float)
         first, second = self.pairs
         matrices[..., first, second] = matrices[..., second, first] = vectors
         return matrices

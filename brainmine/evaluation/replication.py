@@ -20,11 +20,17 @@ Selection = list[str]
 
 
 def identities(biomarkers: pd.DataFrame) -> list[str]:
-    """What makes a biomarker the same in another fit. Region names may repeat; labels do not."""
+    """What makes a biomarker the same in another fit: what it is, and which way it points.
+
+    Region names may repeat, so edges go by their labels. Several tasks have no one direction.
+    """
     which = biomarkers["name"]
     if "edges" in biomarkers:
         which = biomarkers["edges"].fillna(which)
-    return [f"{view}\t{name}" for view, name in zip(biomarkers["view"], which, strict=True)]
+    falls = (biomarkers["effect"] < 0) & ("task" not in biomarkers)
+    return [
+        f"{v}\t{n}\t{'+-'[f]}" for v, n, f in zip(biomarkers["view"], which, falls, strict=True)
+    ]
 
 
 def top_count(learner: Learner) -> int:

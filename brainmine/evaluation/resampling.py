@@ -139,16 +139,19 @@ def _matched_sets(cohort: Cohort, strata: Array, fit: Array) -> Array:
     return sets
 
 
-def permutation_split(cohort: Cohort, split: Array, seed: int) -> tuple[Array, Array | None]:
+def permutation_split(
+    cohort: Cohort, split: Array, seed: int, matched: bool = False
+) -> tuple[Array, Array | None]:
     """The folds for a permutation test, and the labels that shuffles must stay within.
 
     Folds that were balanced on the real target would favour it over shuffled ones. So
-    shuffles stay inside each fold; where that leaves them too little room, the test draws
-    folds without looking at the target, and scores the real target on those too.
+    shuffles stay inside each fold. Where that leaves them too little room, or people must be
+    `matched` on confounds as well, the test draws folds without looking at the target, and
+    scores the real target on those too.
     """
     cells = codes(cohort.sites, split)
     people = np.array([len(set(cohort.groups[rows])) for rows in members(cells)])
-    if np.median(people[cells]) >= LEAST_CELL:
+    if not matched and np.median(people[cells]) >= LEAST_CELL:
         return split, split
     return draw(cohort, None, split.max() + 1, seed), None
 

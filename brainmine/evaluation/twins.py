@@ -19,7 +19,9 @@ def twins(view: View, people: Array) -> list[tuple[int, int]]:
     values = view.matrix.array[np.ix_(view.rows, sampled)].astype(float)
     levels = np.array([len(np.unique(column[~np.isnan(column)])) for column in values.T])
     values = values[:, levels > max(2, min(len(values) / 4, 20))]
-    rows = np.flatnonzero(np.isfinite(values).sum(axis=1) >= LEAST_FEATURES)
+    # Rows of one repeated value, such as empty graphs, are alike without being copies.
+    distinct = (np.diff(np.sort(values, axis=1), axis=1) > 0).sum(axis=1) + 1
+    rows = np.flatnonzero(distinct >= LEAST_FEATURES)
     if len(rows) < 2:
         return []
     values = np.nan_to_num((values - np.nanmean(values, axis=0)) / np.nanstd(values, axis=0))

@@ -8,10 +8,13 @@ import numpy as np
 
 from brainmine.core.arrays import Array, members
 from brainmine.core.cohort import Cohort
+from brainmine.core.layouts import Columns
 from brainmine.core.target import Target
+from brainmine.core.view import View
 from brainmine.evaluation.metrics import Predictions, loss, primary
 from brainmine.methods import fitting
 from brainmine.methods.base import Fit, Model
+from brainmine.methods.linear.dense import Ridge
 from brainmine.methods.preparation import Preparation
 from brainmine.methods.training import Training
 from brainmine.numerics.significance import permutation_p
@@ -90,9 +93,31 @@ def cross_validate(learner: Learner, target: Target, split: Array) -> Prediction
     return out_of_fold(target, split, gather(split, outputs))
 
 
-def permutation_test(targets: Sequence[Target], split: Array, outputs: Array) -> dict[str, Any]:
-    """Compare the first target, the real one, with the shuffled ones that follow it."""
-    pairs = zip(targets, outputs, strict=True)
-    observed, *null = (primary(out_of_fold(target, split, output)) for target, output in pairs)
-    p = permutation_p(np.array(observed), np.array(null))
-    return {"p": float(p), "observed": observed, "count": len(null), "null": np.round(null, 5)}
+def permutation_test(
+    learner: Learner, targets: Sequence[Target], split: Array, outputs: Array
+) -> dict[str, Any]:
+    """Compare the first target, the real one, with the shuffled ones that follow it.
+
+    With covariates, the statistic is the gain over a model of those alone: what the views add.
+    """
+
+    def scores(outputs: Array) -> Array:
+        pairs = zip(targets, outputs, strict=True)
+        return np.array([primary(out_of_fold(target, split, output)) for target, output in pairs])
+
+    statistics, covariates = scores(outputs), learner.preparation.covariates
+    if covariates:
+        nothing = View.of(np.zeros((len(split), 1)), Columns.named(("nothing",)))
+        cohort = learner.cohort.with_views({"nothing": nothing})
+        alone = Learner(Ridge(alpha=1), cohort, Preparation(covariates=covariates))
+        statistics -= scores(
+            gather(split, (f.predict_many(alone, targets) for f in folds_of(split)))
+        )
+    observed, null = statistics[0], statistics[1:]
+    return {
+        "p": float(permutation_p(observed, null)),
+        "statistic": "gain over covariates" if covariates else "score",
+        "observed": observed,
+        "count": len(null),
+        "null": null.round(5),
+    }

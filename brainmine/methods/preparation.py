@@ -27,6 +27,10 @@ class Preparation:
     scaling: Scaling = "centre"
     """`centre` still standardises features that do not share a unit."""
 
+    @property
+    def nuisance(self) -> tuple[str, ...]:
+        return self.confounds + self.covariates
+
     def standardises(self, layout: Layout) -> bool:
         return self.scaling == "standardise" or (
             self.scaling == "centre" and not layout.shares_unit
@@ -214,7 +218,7 @@ def learn_steps(
     take(Impute.learn(values))
     rounding = _rounding(values)
     if preparation.harmonise:
-        take(Combat.learn(values, cohort, preparation.confounds + preparation.covariates))
+        take(Combat.learn(values, cohort, preparation.nuisance))
     if preparation.confounds:
         fitted = (values, cohort) if controls is None else (values[controls], cohort[controls])
         take(Deconfound(Regression.learn(*fitted, preparation.confounds)))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -61,7 +61,10 @@ class FitStage:
         self.records: dict[str, Record] = {}
         self.folds = [folds_of(split) for split in problem.splits]
         self.by_fold: dict[Fold, list[Unit]] = {}
-        self.shuffler = cache(self._shuffler)
+        self.shuffler, self.permutation_folds = (
+            cache(self._shuffler),
+            cache(self._permutation_folds),
+        )
         self.models = {settings.name: self._model(settings) for settings in self.analysis.models}
         self.baselines = self._baselines()
         sizes = (
@@ -151,17 +154,13 @@ class FitStage:
         within = self.problem.splits[0] if within_folds else None
         return Shuffler.of(self.cohort, self.target, self.problem.seed, nuisance, within)
 
-    @cached_property
-    def _permutation_folds(self) -> tuple[Array, list[Fold], bool]:
+    def _permutation_folds(self, matched: bool) -> tuple[Array, list[Fold], bool]:
         """The split, its folds, and whether shuffles must stay inside them."""
-        split, within = self.problem.splits[0], None
-        if not self.analysis.cv.leave_out:  # leaving out never looks at the target
-            split, within = permutation_split(self.cohort, split, self.problem.seed)
-        return (
-            split,
-            self.folds[0] if split is self.problem.splits[0] else folds_of(split),
-            within is not None,
-        )
+        own = self.problem.splits[0]
+        if self.analysis.cv.leave_out:  # which never looks at the target
+            return own, self.folds[0], False
+        split, within = permutation_split(self.cohort, own, self.problem.seed, matched)
+        return split, self.folds[0] if split is own else folds_of(split), within is not None
 
     def _add_permutations(self, plan: Plan) -> None:
         learner = plan.learner
@@ -169,10 +168,9 @@ class FitStage:
         count = self.analysis.permutations
         if not (count := DEFAULT_PERMUTATIONS * batched if count is None else count):
             return
-        split, folds, within = self._permutation_folds
-        shuffler = self.shuffler(
-            learner.preparation.confounds + learner.preparation.covariates, within
-        )
+        nuisance = learner.preparation.nuisance
+        split, folds, within = self.permutation_folds(bool(nuisance and self.target.classes))
+        shuffler = self.shuffler(nuisance, within)
         if not shuffler.can_shuffle():
             self.problem.note(
                 "no permutation test is possible, because the target does not vary among "
@@ -184,7 +182,7 @@ class FitStage:
             [plan.file(f"shuffles-{n}-{r.start}.npy") for r in ranges] for n in range(len(folds))
         ]
         plan.done.permutations = results.PermutationFiles(
-            shuffler, split, folds is self.folds[0], count, files
+            learner, shuffler, split, folds is self.folds[0], count, files
         )
         for number, fold in enumerate(folds):
             for numbers, output in zip(ranges, files[number], strict=True):
@@ -196,7 +194,7 @@ class FitStage:
     def _final(self, plan: Plan, settings: MethodSettings) -> Unit:
         learner, variables = plan.learner, self.cohort.variables.layout
         assert isinstance(variables, Columns)
-        used = learner.preparation.confounds + learner.preparation.covariates
+        used = learner.preparation.nuisance
         sizes = Counter(
             site for site, _ in set(zip(self.cohort.sites, self.cohort.people, strict=True))
         )
@@ -246,9 +244,7 @@ class FitStage:
             return []
         learner, before = replication.as_tuned(plan.learner, info["tuned"]), len(plan.units)
         plan.done.top = replication.top_count(learner)
-        shuffler = self.shuffler(
-            learner.preparation.confounds + learner.preparation.covariates, False
-        )
+        shuffler = self.shuffler(learner.preparation.nuisance, False)
         jobs = (
             ("bootstraps", BLOCK, plan.done.bootstraps, model_work.bootstrap, self.target),
             ("halves", 1, plan.done.halves, model_work.split_halves, shuffler),

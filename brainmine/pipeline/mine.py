@@ -72,9 +72,7 @@ def mine(problem: Problem, settings: MethodSettings, runner: Runner) -> str:
             else problem.analysis.permutations
         )
         plain = Shuffler.of(cohort, target, problem.seed)
-        matched = Shuffler.of(
-            cohort, target, problem.seed, preparation.confounds + preparation.covariates
-        )
+        matched = Shuffler.of(cohort, target, problem.seed, preparation.nuisance)
         for numbers in blocks(count, BLOCK):
             output = f"{CACHE}/{folder}/shuffles-{numbers.start}.npz"
             work = partial(job.null, output, plain, matched, numbers)

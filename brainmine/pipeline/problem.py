@@ -235,9 +235,7 @@ class Problem:
         ]
         inputs = self.inputs | {
             "data": digest(views),
-            "preparation": digest(
-                preparation, cohort.design(preparation.confounds + preparation.covariates)
-            ),
+            "preparation": digest(preparation, cohort.design(preparation.nuisance)),
             "method": digest(settings.method, settings.entry.version, method),
         }
         return method, cohort, preparation, inputs

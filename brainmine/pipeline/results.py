@@ -18,7 +18,7 @@ from brainmine.evaluation.metrics import Predictions, primary_name
 from brainmine.evaluation.resampling import Shuffler
 from brainmine.evaluation.shift import ScoreReference
 from brainmine.evaluation.summary import Estimates, calibration, confound_correlations, per_site
-from brainmine.evaluation.validation import gather, out_of_fold, permutation_test
+from brainmine.evaluation.validation import Learner, gather, out_of_fold, permutation_test
 from brainmine.formats.output import read_json, read_tsv
 from brainmine.pipeline.model_work import shuffled_targets
 from brainmine.pipeline.problem import describe_target
@@ -57,6 +57,7 @@ class Design:
 
 @dataclass(frozen=True)
 class PermutationFiles:
+    learner: Learner
     shuffler: Shuffler
     split: Array
     same_folds: bool
@@ -191,7 +192,7 @@ def _joined(root: Path, files: list[str]) -> list:
 def _permutation(root: Path, done: PermutationFiles) -> dict[str, Any]:
     folds = (np.concatenate([np.load(root / name) for name in blocks]) for blocks in done.files)
     targets = shuffled_targets(done.shuffler, range(done.count + 1))
-    return permutation_test(targets, done.split, gather(done.split, folds)) | {
+    return permutation_test(done.learner, targets, done.split, gather(done.split, folds)) | {
         "same_folds": done.same_folds
     }
 

@@ -84,7 +84,7 @@ def _null(axes: Axes, result: MethodResult) -> None:
     axes.axvline(test["observed"], color=VERMILION)
     axes.set(
         title="Shuffled labels (grey) and real",
-        xlabel=LABELS[result.summary["primary"]],
+        xlabel=LABELS[result.summary["primary"]] + " gain" * (test["statistic"] != "score"),
         ylabel="Permutations",
     )
 

@@ -105,7 +105,12 @@ def _significance(metrics: dict[str, Any]) -> Sentence:
     test = metrics["permutation"]
     figures = f"p = {test['p']:.3g}, {test['count']:,} permutations"
     if predicts(metrics):
-        return Sentence(f"That is better than with shuffled labels ({figures}).")
+        subject = "That" if test["statistic"] == "score" else "Its gain over the covariates"
+        return Sentence(f"{subject} is better than with shuffled labels ({figures}).")
+    if test["statistic"] != "score":
+        return Sentence(
+            f"This is a null result: the views add nothing to the covariates ({figures}).", True
+        )
     return Sentence(f"This is a null result: it does no better than chance ({figures}).", True)
 
 
@@ -137,11 +142,18 @@ def _replication(metrics: dict[str, Any]) -> list[Sentence]:
         return []
     figures = (
         f"two halves of the cohort share {found['overlap']:.0%} of their top {found['top']}, "
-        f"against {found['shuffled_overlap']:.0%} with shuffled labels"
+        f"against {found['shuffled_overlap']:.0%} (at most "
+        f"{found['highest_shuffled_overlap']:.0%}) with shuffled labels"
     )
     if found["replicates"]:
         return [Sentence(f"Its biomarkers replicate beyond chance: {figures}.")]
-    return [Sentence(f"Its biomarkers replicate no better than chance: {figures}.", True)]
+    midway = (found["shuffled_overlap"] + found["highest_shuffled_overlap"]) / 2
+    claim = (
+        "are not shown to replicate"
+        if found["overlap"] > midway
+        else "replicate no better than chance"
+    )
+    return [Sentence(f"Its biomarkers {claim}: {figures}.", True)]
 
 
 def model_verdict(result: MethodResult) -> list[Sentence]:

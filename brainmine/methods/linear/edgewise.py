@@ -22,7 +22,7 @@ def feature_tests(training: Training, target: Target) -> FeatureTests:
     tested = target.responses[:, 1:] if target.kind == "multiclass" else target.responses
     within = sum(tested[rows].var(axis=0).sum() * len(rows) for rows in members(cohort.people))
     paired = within > tested.var(axis=0).sum() * len(tested) / 2
-    nuisance = cohort.design(preparation.confounds + preparation.covariates)
+    nuisance = cohort.design(preparation.nuisance)
     values = np.hstack([view.values for view in cohort.views.values()], dtype=np.float32)
     tests = FeatureTests(values, tested, nuisance, cohort.people if paired else cohort.sites)
     if not tests.tested or tests.error_freedom < 1:

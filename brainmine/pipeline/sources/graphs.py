@@ -37,8 +37,10 @@ class StoredMatrix(Matrix):
         return open_matrix, (self.path, self.key)
 
 
-open_matrix = lru_cache(maxsize=8)(StoredMatrix)
-"""One object per process for each content, so that its Gram matrix is computed once."""
+@lru_cache(maxsize=8)
+def open_matrix(path: Path, key: str) -> StoredMatrix:
+    """One object per process for each content, so that its Gram matrix is computed once."""
+    return StoredMatrix(path, key)
 
 
 def _convert(

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
@@ -19,9 +20,7 @@ from brainmine.pipeline.sources.base import Item
 from brainmine.pipeline.sources.scans import ScanSource, Signals
 from brainmine.pipeline.units import Result, digest
 
-# Successive frames of fMRI correlate more than this, and more than neighbouring regions do.
-SMOOTH = 0.6
-CLEARLY = 0.2
+CLEAR = 0.12
 
 
 def _check_header(path: Path) -> Result:
@@ -50,15 +49,22 @@ def _only_counts(names: Sequence[str]) -> bool:
     return _numbers_in(names) in counts
 
 
-def _smoothness(path: Path) -> tuple[float, float]:
-    """The mean correlation of neighbouring rows, and of neighbouring columns."""
-    values = read_numbers(path).values[:500, :500]
-    values = np.nan_to_num(values)
+def _time_runs_down(path: Path) -> float:
+    """Evidence that rows are frames (positive) or that columns are (negative).
 
-    def along(series: np.ndarray) -> float:
-        return float(np.nan_to_num(np.tanh(np.diagonal(connect(series).weights, 1))).mean())
+    Nearly every frame resembles the next more than it does other frames. Only some regions
+    resemble their neighbour in the atlas's order.
+    """
+    values = np.nan_to_num(read_numbers(path).values[:500, :500])
 
-    return (along(values.T), along(values)) if min(values.shape) > 2 else (0, 0)
+    def smoothness(series: np.ndarray) -> float:
+        likeness = np.nan_to_num(np.tanh(connect(series).weights))
+        return float(np.quantile(np.diagonal(likeness, 1), 0.2) - np.median(likeness))
+
+    if min(values.shape) < 3:
+        return 0.0
+    frames_down, frames_across = (smoothness((v - v.mean(axis=0)).T) for v in (values, values.T))
+    return max(frames_down, 0) - max(frames_across, 0)
 
 
 class TimeSeries(ScanSource):
@@ -118,18 +124,13 @@ class TimeSeries(ScanSource):
 
         if varies(heights, height) != varies(widths, width):
             return width if varies(heights, height) else height
+        evidence = []
         for item in list(shapes)[:5]:
-            try:
-                rows, columns = _smoothness(item.path)
-            except InputError:
-                continue
-            if columns > max(SMOOTH, rows + CLEARLY):
-                break
-            if height > width or rows > columns + CLEARLY or headings:
-                return width
-        else:
-            if height > width:
-                return width
+            with suppress(InputError):  # parcellation reports a broken file
+                evidence.append(_time_runs_down(item.path))
+        leaning = np.median(evidence or [0])
+        if leaning > CLEAR or (leaning > -CLEAR and (height > width or headings)):
+            return width
         raise self.error(
             f"its files have {height} rows and {width} columns, and nothing shows which are the "
             "regions. Set `orientation: time-by-region` or `region-by-time`, or give the `atlas`."

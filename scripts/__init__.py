@@ -1,0 +1,1 @@
+"""Benchmarks, experiments and generated docs. They are not part of the package."""

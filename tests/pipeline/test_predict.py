@@ -1,0 +1,125 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from brainmine.core.errors import InputError
+from brainmine.pipeline.predict import predict
+from tests.studies import cli, edit_people, model_folder, run, study, table, write_cohort
+
+
+@pytest.fixture
+def new(tmp_path):
+    return write_cohort(tmp_path / "new", seed=1)
+
+
+def apply(model, path, **options):
+    return predict(model, path, path.parent / "predicted", workers=1, **options)
+
+
+def test_the_recipe_is_replayed_and_features_are_aligned_by_name(lab, new):
+    views = {
+        "fmri": {
+            "timeseries": "series/{id}.npy",
+            "connectivity": "tangent",
+            "denoise": {"detrend": True},
+        },
+        "anatomy": {"table": "measures.csv"},
+    }
+    model = model_folder(
+        run(study(lab, views=views, site="site", harmonise="combat", confounds=["age", "sex"]))
+    )
+    expected = apply(model, study(new, views=views))
+    assert expected.metrics["auc"] > 0.9
+    assert not expected.shift["shifted"]
+
+    measures = pd.read_csv(new / "measures.csv", index_col=0)
+    measures.iloc[::-1, ::-1].assign(extra=1.5).rename(columns=str.upper).to_csv(
+        new / "measures.csv"
+    )
+    views["fmri"] = {"timeseries": "series/{id}.npy", "connectivity": "partial"}
+    got = apply(model, study(new, views=views))
+    pd.testing.assert_frame_equal(got.table, expected.table)
+    assert "fmri: the model's `connectivity` is used, not the study's." in got.notes
+
+
+def test_regions_are_aligned_by_name(lab, new):
+    def as_csv(folder, order):
+        for path in folder.glob("series/*.npy"):
+            pd.DataFrame(np.load(path), columns=list("abcdefgh"))[list(order)].to_csv(
+                path.with_suffix(".csv"), index=False
+            )
+        return study(folder, views={"fmri": {"timeseries": "series/{id}.csv"}})
+
+    model = model_folder(run(as_csv(lab, "abcdefgh")))
+    expected = apply(model, as_csv(new, "abcdefgh")).table["score"]
+    np.testing.assert_allclose(
+        apply(model, as_csv(new, "hgcfeadb")).table["score"], expected, atol=1e-5
+    )
+    with pytest.raises(InputError, match="Use the model's atlas"):
+        apply(model, as_csv(new, "abcd"))
+
+
+def test_unlabelled_people_get_calls_and_no_scores(lab, new):
+    model = model_folder(run(study(lab)))
+    edit_people(new, lambda people: people[["participant_id"]][1:2])
+    assert cli("predict", model, study(new), "--output", new / "out").exit_code == 0
+    assert table(new / "out/predictions.tsv")[["id", "predicted"]].values.tolist() == [
+        ["p01", "patient"]
+    ]
+    assert not (new / "out/metrics.json").exists()
+
+
+@pytest.mark.parametrize("calibration", ["labelled", "controls"])
+def test_class_calls_are_withheld_on_a_shifted_cohort_until_it_is_recalibrated(
+    lab, new, calibration
+):
+    views = {"anatomy": {"table": "measures.csv"}}
+    model = model_folder(run(study(lab, views=views)))
+    measures = pd.read_csv(new / "measures.csv", index_col=0)
+    (measures + 4 * measures.columns.isin(["m0", "m1"])).to_csv(new / "measures.csv")
+    withheld = apply(model, study(new, views=views))
+    assert withheld.shift["withheld"]
+    assert set(withheld.table["predicted"]) == {""}
+    assert withheld.metrics["auc"] > 0.9
+    assert "accuracy" not in withheld.metrics
+
+    chosen = (np.arange(48) < 24) & ((np.arange(48) % 2 == 0) | (calibration == "labelled"))
+    edit_people(new, lambda people: people.assign(known=chosen))
+    mended = apply(model, new / "study.yaml", calibrate_on={"known": ("True",)})
+    assert mended.metrics["samples"] == 48 - chosen.sum()
+    assert mended.metrics["accuracy"] > 0.85
+
+
+def test_a_cohort_of_patients_only_is_not_a_shift(lab, new):
+    model = model_folder(run(study(lab)))
+    assert not apply(model, study(new, participants={"keep": {"diagnosis": "patient"}})).shift[
+        "shifted"
+    ]
+
+
+def test_what_a_model_needs_is_named(lab, new):
+    model = model_folder(run(study(lab, confounds="sex")))
+    with pytest.raises(InputError, match="lacks the view anatomy"):
+        apply(model, study(new, views={"fmri": {"timeseries": "series/{id}.npy"}}))
+    edit_people(new, lambda people: people.assign(sex=(people["sex"] == "F") + 1))
+    with pytest.raises(InputError, match="trained on sex=F, sex=M"):
+        apply(model, study(new))
+    pd.read_csv(new / "measures.csv").drop(columns="m3").to_csv(new / "measures.csv", index=False)
+    with pytest.raises(InputError, match="lacks m3"):
+        apply(model, study(new))
+
+
+def test_a_model_holds_no_pickle_and_damage_is_noticed(lab, new):
+    finished = run(study(lab, models=["auto", "ridge"]))
+    model = shutil.copytree(model_folder(finished), new / "model")
+    with np.load(model / "arrays.npz", allow_pickle=False) as arrays:
+        assert all(arrays[name].dtype.kind in "fi" for name in arrays)
+    shutil.copy(model_folder(finished, "ridge") / "arrays.npz", model)
+    with pytest.raises(InputError, match="does not belong"):
+        apply(model, study(new))
+    (model / "model.json").write_text(json.dumps({"format": 99}))
+    with pytest.raises(InputError, match="later brainmine"):
+        apply(model, study(new))
