@@ -25,6 +25,11 @@ def chosen_modules(package: str, function: str) -> list[ModuleType]:
     return [module for module in modules if hasattr(module, function)]
 
 
+def peak_megabytes() -> float:
+    """Of this process alone, on Linux; `getrusage` would count its parent's peak too."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+
+
 def markdown(rows: list[dict]) -> str:
     """A table, with fractions to three places."""
     header = list(dict.fromkeys(key for row in rows for key in row))

@@ -28,13 +28,20 @@ class Graph:
     shrinkage: float | None
 
 
+def _centred(series: Array) -> tuple[Array, Array, Array]:
+    """Centred series, their norms, and which regions are finite throughout and not flat."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        means = series.mean(axis=0, dtype=float)
+        centred = series - means
+        norms = np.sqrt(np.einsum("ij,ij->j", centred, centred))
+    usable = np.isfinite(norms) & (norms > 1e-12 * np.sqrt(len(series)) * np.abs(means))
+    if usable.any() and norms[usable].min() < FLAT * norms[usable].max():
+        usable &= norms >= FLAT * np.median(norms[usable])
+    return centred, norms, usable
+
+
 def usable_regions(series: Array) -> Array:
-    """Regions that are finite throughout and not flat."""
-    finite = np.isfinite(series).all(axis=0)
-    spread, size = np.zeros((2, series.shape[1]))
-    spread[finite], size[finite] = series[:, finite].std(axis=0), np.abs(series[0, finite])
-    varies = spread > 1e-12 * size
-    return varies & (spread >= FLAT * np.median(spread[varies])) if varies.any() else varies
+    return _centred(series)[2]
 
 
 def ledoit_wolf(scores: Array, correlation: Array) -> float:
@@ -55,7 +62,9 @@ def matrix_log(correlation: Array) -> Array:
 
 
 def _fisher(correlation: Array) -> Array:
-    return np.arctanh(correlation.clip(-LARGEST_CORRELATION, LARGEST_CORRELATION))
+    """In place."""
+    correlation.clip(-LARGEST_CORRELATION, LARGEST_CORRELATION, out=correlation)
+    return np.arctanh(correlation, out=correlation)
 
 
 def _partial(correlation: Array) -> Array:
@@ -93,18 +102,21 @@ def embed(weights: Array, usable: Array) -> Array:
 
 def connect(series: Array, kind: Kind = "correlation") -> Graph:
     """The graph of a time x region array."""
-    series = np.asarray(series, dtype=float)
-    usable = usable_regions(series)
-    scores = series if usable.all() else series[:, usable]
+    scores, norms, usable = _centred(series)
+    if not usable.all():
+        scores, norms = scores[:, usable], norms[usable]
     if kind == "spearman":
         from scipy.stats import rankdata
 
-        scores = rankdata(scores, axis=0)
-    scores = scores - scores.mean(axis=0)
-    scores /= np.sqrt(np.einsum("ij,ij->j", scores, scores))
+        scores, norms, _ = _centred(rankdata(series[:, usable], axis=0))
+    scores *= 1 / norms
     correlation = scores.T @ scores
-    perfect = (np.count_nonzero(np.abs(correlation) >= LARGEST_CORRELATION) - usable.sum()) // 2
+    np.fill_diagonal(correlation, 0)
+    perfect = 0
+    if max(correlation.max(initial=0), -correlation.min(initial=0)) >= LARGEST_CORRELATION:
+        perfect = int(np.count_nonzero(np.abs(correlation) >= LARGEST_CORRELATION)) // 2
+    np.fill_diagonal(correlation, 1)
     measure = MEASURES[kind]
     shrinkage = ledoit_wolf(scores, correlation) if measure.shrunk else None
     weights = measure.finish(correlation if shrinkage is None else shrink(correlation, shrinkage))
-    return Graph(embed(weights, usable), ~usable, int(perfect), shrinkage)
+    return Graph(embed(weights, usable), ~usable, perfect, shrinkage)

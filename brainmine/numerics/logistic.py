@@ -34,12 +34,13 @@ class SharedDesign:
         self.design, self.squares, self.columns = design, design**2, columns
 
     def scores(self, parameters: Array) -> Array:
-        flat = parameters.reshape(-1, self.design.shape[1]) @ self.design.T
-        return flat.reshape(len(parameters), self.columns, -1).mT
+        flat = parameters.reshape(-1, self.design.shape[1]).astype(self.design.dtype)
+        return (flat @ self.design.T).astype(float).reshape(len(parameters), self.columns, -1).mT
 
     @staticmethod
     def _pull(values: Array, design: Array) -> Array:
-        return (values.mT.reshape(-1, len(design)) @ design).reshape(len(values), -1)
+        flat = values.mT.reshape(-1, len(design)).astype(design.dtype)
+        return (flat @ design).astype(float).reshape(len(values), -1)
 
     def adjoint(self, gradient: Array) -> Array:
         return self._pull(gradient, self.design)
@@ -148,19 +149,20 @@ def prior_scores(responses: Array) -> Array:
 
 
 def logistic_ridge(
-    features: Array, free: Array, responses: Array, alphas: Array, tolerance: float = 1e-10
+    features: Array, free: Array, responses: Array, alphas: Array
 ) -> tuple[Array, Array]:
     """Weights of `features` and of the unpenalised `free` columns, the first of them ones.
 
-    Both results have the shape alphas x columns of the design x responses.
+    Both results have the shape alphas x columns of the design x responses. Features in
+    single precision get a rough solution, which is enough for tuning.
     """
     count, columns = free.shape[1], responses.shape[1]
     start = np.zeros((len(alphas), columns, count + features.shape[1]))
     start[:, :, 0] = prior_scores(responses)
     penalty = np.full_like(start, FAINT_PENALTY)
     penalty[:, :, count:] = alphas[:, None, None]
-    model = SharedDesign(np.hstack([free, features]), columns)
-    flat = (len(alphas), -1)
+    model = SharedDesign(np.hstack([free, features], dtype=features.dtype), columns)
+    flat, tolerance = (len(alphas), -1), 1e-10 if features.dtype == np.float64 else 1e-4
     solution = minimise(model, responses, penalty.reshape(flat), start.reshape(flat), tolerance)
     weights = solution.reshape(start.shape).mT
     return weights[:, count:], weights[:, :count]

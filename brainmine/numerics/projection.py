@@ -37,5 +37,8 @@ def slopes(design: Array, values: Array) -> Array:
 
 def residuals(design: Array, values: Array, rows: Array | slice = slice(None)) -> Array:
     """`values` less their regression on the design, which is fitted on `rows`."""
-    fitted = (design - design[rows].mean(axis=0)) @ slopes(design[rows], values[rows])
-    return values - values[rows].mean(axis=0) - fitted.astype(values.dtype)
+    centred = values - values[rows].mean(axis=0)
+    if design.shape[1]:
+        fitted = (design - design[rows].mean(axis=0)) @ slopes(design[rows], centred[rows])
+        centred -= fitted.astype(centred.dtype)
+    return centred

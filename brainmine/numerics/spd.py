@@ -9,6 +9,7 @@ from brainmine.core.arrays import Array
 # Rounding and averaging over gaps can leave a matrix slightly indefinite.
 LEAST_EIGENVALUE = 1e-6
 CHUNK = 64
+NEWTON_ROUNDS = 3
 
 
 def spectral(function: Callable[[Array], Array], matrices: Array) -> Array:
@@ -42,24 +43,41 @@ def complete(matrices: Array, typical: Array) -> Array:
     return matrices
 
 
+def _newton_step(gradient: Array, logs: Array, vectors: Array) -> Array:
+    """Solve for the step under the Hessian of a sample, by conjugate gradients.
+
+    In a matrix's own eigenbasis its Hessian scales entry (i, j) by `d coth d`, where d is
+    half the difference of log eigenvalues i and j.
+    """
+    half = np.abs(logs[:, :, None] - logs[:, None, :]) / 2 + 1e-9
+    curvature = half / np.tanh(half)
+    step, residual, search = np.zeros_like(gradient), gradient, gradient
+    for _ in range(NEWTON_ROUNDS):
+        curved = (vectors @ (curvature * (vectors.mT @ search @ vectors)) @ vectors.mT).mean(axis=0)
+        size = np.vdot(residual, residual)
+        length = size / max(np.vdot(search, curved), np.finfo(float).tiny)
+        step, residual = step + length * search, residual - length * curved
+        search = residual + np.vdot(residual, residual) / max(size, np.finfo(float).tiny) * search
+    return step
+
+
 def mean_whitener(matrices: Array, tolerance: float = 1e-7, max_steps: int = 50) -> Array:
     """The inverse square root of the geometric mean of a stack.
 
-    Riemannian gradient descent with Barzilai-Borwein steps, from the arithmetic mean. The
-    whitener is carried along each geodesic, so successive gradients share one frame.
-    It stops when the gradient's norm, per matrix entry, is below `tolerance`.
+    Riemannian Newton steps from the arithmetic mean, with the Hessian of an evenly spread
+    sample. It stops when the gradient's norm, per matrix entry, is below `tolerance`.
     """
     whitener = spectral(lambda values: values**-0.5, matrices.mean(axis=0))
-    step, previous = 1.0, None
+    chunks = -(-len(matrices) // CHUNK)
     for _ in range(max_steps):
-        chunks = (matrices[at : at + CHUNK] for at in range(0, len(matrices), CHUNK))
-        gradient = np.sum([tangent(c, whitener).sum(axis=0) for c in chunks], 0) / len(matrices)
-        if previous is not None:
-            change = previous - gradient
-            step *= np.vdot(previous, change) / np.vdot(change, change)
-            step = float(np.clip(step, 0.05, 1.0))
-        whitener = spectral(np.exp, -step / 2 * gradient) @ whitener
+        gradient = np.zeros_like(whitener)
+        for start in range(chunks):
+            eigenvalues, vectors = np.linalg.eigh(whitener @ matrices[start::chunks] @ whitener.T)
+            logs = np.log(np.maximum(eigenvalues, LEAST_EIGENVALUE))
+            gradient += np.tensordot(vectors * logs[:, None], vectors, ((0, 2), (0, 2))) / len(
+                matrices
+            )
+        whitener = spectral(np.exp, -_newton_step(gradient, logs, vectors) / 2) @ whitener
         if np.linalg.norm(gradient) / gradient.size < tolerance:
             break
-        previous = gradient
     return spectral(np.sqrt, whitener.T @ whitener)

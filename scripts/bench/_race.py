@@ -10,8 +10,6 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from scripts.common import ONE_THREAD
-
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
 
@@ -66,19 +64,10 @@ def at_best(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
     return min(outcomes, key=lambda outcome: outcome[0])
 
 
-def python(*arguments: object) -> tuple[float, float, str]:
-    """Seconds, peak megabytes and output of a new Python process."""
-    start = time.perf_counter()
+def python(*arguments: object) -> tuple[float, str]:
+    """The seconds that a new Python process takes, and its output."""
     command = [sys.executable, *map(str, arguments)]
-    with subprocess.Popen(
-        command,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        text=True,
-        env=os.environ | ONE_THREAD,
-    ) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{' '.join(command)} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024, output
+    seconds, finished = timed(lambda: subprocess.run(command, capture_output=True, text=True))
+    if finished.returncode:
+        raise RuntimeError(f"{' '.join(command)} failed: {finished.stderr}")
+    return seconds, finished.stdout

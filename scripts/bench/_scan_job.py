@@ -1,6 +1,6 @@
 """One side of the parcellation race, in a process of its own so that its memory can be measured.
 
-Usage: SIDE FOLDER SCAN... Saves each scan's result, and prints the seconds without imports.
+Usage: SIDE FOLDER SCAN... Saves each scan's result, and prints seconds and peak megabytes.
 """
 
 import sys
@@ -8,6 +8,8 @@ import time
 from pathlib import Path
 
 import numpy as np
+
+from scripts.common import peak_megabytes
 
 BAND, TR = (0.01, 0.1), 2.0
 
@@ -63,8 +65,8 @@ def main(side: str, folder: str, *scans: str) -> None:
         start = time.perf_counter()
         series = extract(root, scans[0])
         times.append(time.perf_counter() - start)
-    np.save(root / f"{side}.npy", series)
-    print(min(times))
+    np.save(root / f"{side}.npy", series - series.mean(axis=0))
+    print(min(times), peak_megabytes())
 
 
 if __name__ == "__main__":

@@ -64,7 +64,7 @@ def races() -> Iterator[Race]:
         ours = python("-m", "brainmine", "fit", folder)[0]
         auc = json.loads((folder / "analyses/autism/models/auto/metrics.json").read_text())["auc"]
         yield _permutations(folder)
-        theirs, _, peer_auc = python("-m", "scripts.bench._abide_job")
+        theirs, peer_auc = python("-m", "scripts.bench._abide_job")
         check = f"AUC {auc:.3f} against {float(peer_auc):.3f}"
         yield Race(
             "ABIDE, files to scores, whole command",

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from nilearn.connectome import ConnectivityMeasure
@@ -13,7 +14,8 @@ from brainmine.core.regions import Regions
 from brainmine.core.view import View
 from brainmine.imaging.connectivity import connect
 from brainmine.methods.preparation import Preparation, learn_steps
-from scripts.bench._race import Race, at_best, timed
+from brainmine.pipeline.parallel import spread
+from scripts.bench._race import CORES, Race, at_best, timed
 from scripts.common import DATA
 
 
@@ -25,7 +27,14 @@ def races() -> Iterator[Race]:
     ]
     measure = ConnectivityMeasure(EmpiricalCovariance(store_precision=False), kind="correlation")
     theirs, expected = at_best(lambda: measure.fit_transform(series), 3)
-    ours, graphs = timed(lambda: [connect(each).weights for each in series], 3)
+
+    def graphs_of(part: int) -> tuple[int, list[np.ndarray]]:
+        return part, [connect(each).weights for each in series[part::CORES]]
+
+    ours, parts = timed(
+        lambda: dict(spread([partial(graphs_of, p) for p in range(CORES)], CORES)), 3
+    )
+    graphs, expected = parts[0], expected[::CORES]
     gap = np.abs(np.tanh(graphs) + np.eye(200) - expected).max()
     yield Race(
         "Correlation, 871 scans of 200 regions",

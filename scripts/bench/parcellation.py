@@ -41,8 +41,10 @@ def write_scan(path: Path, frames: int) -> None:
             stream.write(volume.tobytes("F"))
 
 
-def _job(side: str, folder: Path, *scans: str) -> tuple[float, float, str]:
-    return python("-m", "scripts.bench._scan_job", side, folder, *scans)
+def _job(side: str, folder: Path, *scans: str) -> list[float]:
+    """Seconds and peak megabytes; for several scans, the whole process's seconds."""
+    seconds, output = python("-m", "scripts.bench._scan_job", side, folder, *scans)
+    return [float(figure) for figure in output.split()] or [seconds]
 
 
 def races() -> Iterator[Race]:
@@ -54,12 +56,12 @@ def races() -> Iterator[Race]:
         np.savetxt(folder / "confounds.txt", np.random.default_rng(1).standard_normal((200, 6)))
         for scan, target in (("scan.nii", 15), ("scan.nii.gz", 6)):
             write_scan(folder / scan, 200)
-            (_, memory, ours), (_, peer_memory, theirs) = (
+            (ours, memory), (theirs, peer_memory) = (
                 _job(side, folder, scan) for side in ("brainmine", "nilearn")
             )
             gap = np.abs(np.load(folder / "brainmine.npy") - np.load(folder / "nilearn.npy")).max()
             work = f"91x109x91x200 {scan[4:]} to 400 denoised regions"
-            yield Race(work, PEER, float(ours), float(theirs), target, check=f"within {gap:.0e}")
+            yield Race(work, PEER, ours, theirs, target, check=f"within {gap:.0e}")
         yield Race("Peak memory of the .nii.gz", PEER, memory, peer_memory, 5, "MB")
         write_scan(folder / "long.nii.gz", 800)
         yield Race(

@@ -88,7 +88,8 @@ def _tuned_by_folds(
     """Tune on inner folds. `loss` takes held-out scores of the features and of the free terms."""
     embedding = Embedding.of(training)
     features, free, responses = embedding.components, training.free(), target.responses
-    folds = [(a, b, training.recentre(features, a)) for a, b in training.inner_folds(target)]
+    rough = features.astype(np.float32)  # twice as fast, and enough to compare penalties
+    folds = [(a, b, training.recentre(rough, a)) for a, b in training.inner_folds(target)]
     held_out: dict[float, Array] = {}
 
     def losses(alphas: Array) -> Array:
