@@ -69,8 +69,8 @@ class Fit(ABC):
     def biomarkers(self) -> pd.DataFrame:
         """Best first, with at least `kind`, `name`, `effect` and `view`."""
 
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """Further results of the fit on everyone, by file name."""
+    def files(self) -> dict[str, Any]:
+        """Further results of the fit on everyone, by file name: tables, arrays or bytes."""
         return {}
 
     def pipeline(self) -> Predictor:
@@ -108,8 +108,8 @@ class Shuffles:
 class Findings:
     biomarkers: pd.DataFrame
     details: dict[str, Any] = field(default_factory=dict)
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    """Further results, by file name."""
+    files: dict[str, Any] = field(default_factory=dict)
+    """Further results, as in `Fit.files`."""
 
 
 class Miner(Method, ABC):

@@ -25,6 +25,7 @@ class Entry:
     tolerates: tuple[Tolerance, ...] = ()
     departures: str = ""
     """Where it differs from the cited work."""
+    has_biomarkers: bool = True
     version: int = 1
     """Raise it when results change, so that finished runs are redone."""
 

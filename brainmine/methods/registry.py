@@ -1,13 +1,20 @@
-"""Every method, by name. The CLI, validation, docs and contract tests all read this."""
+"""Every family's catalogue, by name. The CLI, validation, docs and contract tests read this."""
 
+from importlib import import_module
+from pathlib import Path
+from pkgutil import iter_modules
 from typing import Any
 
 from brainmine.core.errors import InputError, suggest
 from brainmine.methods.base import Method
 from brainmine.methods.entry import Entry
-from brainmine.methods.linear import catalogue as linear
 
-REGISTRY = {entry.name: entry for entry in linear.ENTRIES}
+_FAMILIES = [module.name for module in iter_modules([str(Path(__file__).parent)]) if module.ispkg]
+REGISTRY: dict[str, Entry] = {
+    entry.name: entry
+    for family in sorted(_FAMILIES, key=lambda name: (name != "linear", name))
+    for entry in import_module(f"{__package__}.{family}.catalogue").ENTRIES
+}
 
 
 def lookup(name: str) -> Entry:

@@ -11,21 +11,17 @@ from brainmine.core.errors import InputError, suggest
 from brainmine.core.settings import Settings
 from brainmine.evaluation.splits import Validation
 from brainmine.pipeline.folder import STUDY_FILE
-from brainmine.pipeline.run import Run
-from brainmine.pipeline.study import (
+from brainmine.pipeline.keys.views import (
     SOURCE_KEYS,
-    Adjustment,
-    Analysis,
     AtlasFiles,
     Connection,
     Denoise,
     Loading,
-    MethodSettings,
     Parcellation,
-    Participants,
-    Study,
     ViewSettings,
 )
+from brainmine.pipeline.run import Run
+from brainmine.pipeline.study import Adjustment, Analysis, MethodSettings, Participants, Study
 from brainmine.pipeline.study_file import build_study, parse_yaml, read_keys, study_keys
 
 Place = Literal["study", "view", "analysis", "method"]

@@ -49,7 +49,7 @@ class Job:
         files = {
             "biomarkers.tsv": table,
             "summary.json": summary | findings.details,
-        } | findings.tables
+        } | findings.files
         return Result({f"{folder}/{name}": content for name, content in files.items()})
 
 

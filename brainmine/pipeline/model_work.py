@@ -69,7 +69,7 @@ def fit_everyone(
     saved = replace(saved, parameters=saved.parameters | fit.tuned)
     biomarkers = fit.biomarkers().iloc[:MOST_LISTED]
     files |= model_files(saved, cache) | {f"{cache}/biomarkers.tsv": biomarkers}
-    files |= {f"{folder}/{name}": table for name, table in fit.tables().items()}
+    files |= {f"{folder}/{name}": content for name, content in fit.files().items()}
     info = {"tuned": fit.tuned, "details": fit.details, "has_biomarkers": len(biomarkers) > 0}
     return Result(files, info)
 

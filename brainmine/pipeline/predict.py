@@ -17,6 +17,7 @@ from brainmine.evaluation.summary import Estimates
 from brainmine.formats.tables import Table, meaning
 from brainmine.methods.registry import lookup
 from brainmine.pipeline.folder import is_run
+from brainmine.pipeline.keys.views import SOURCE_KEYS, ViewSettings
 from brainmine.pipeline.participants import dropped_by
 from brainmine.pipeline.problem import describe_target
 from brainmine.pipeline.results import describe_scores, prediction_table
@@ -24,7 +25,7 @@ from brainmine.pipeline.run import Run
 from brainmine.pipeline.samples import Samples
 from brainmine.pipeline.saved import SavedModel, SavedView, read_model
 from brainmine.pipeline.sources.tables import align_columns, encode_columns
-from brainmine.pipeline.study import SOURCE_KEYS, Keep, ViewSettings
+from brainmine.pipeline.study import Keep
 from brainmine.pipeline.study_file import build_study, read_keys
 from brainmine.pipeline.targets import class_codes
 

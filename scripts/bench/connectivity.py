@@ -19,30 +19,28 @@ from scripts.bench._race import CORES, Race, at_best, timed
 from scripts.common import DATA
 
 
+def _correlation(work: str, series: list[np.ndarray], kind: str, estimator: object) -> Race:
+    def graphs(part: int) -> tuple[int, list[np.ndarray]]:
+        return part, [
+            connect(each, kind).weights.astype(np.float32) for each in series[part::CORES]
+        ]
+
+    measure = ConnectivityMeasure(estimator, kind="correlation")
+    theirs, expected = at_best(lambda: measure.fit_transform(series), 3)
+    ours, parts = timed(lambda: dict(spread([partial(graphs, p) for p in range(CORES)], CORES)), 3)
+    gap = np.abs(np.tanh(parts[0]) + np.eye(200) - expected[::CORES]).max()
+    return Race(
+        f"{work}, 871 scans of 200 regions", "nilearn", ours, theirs, 4, check=f"within {gap:.0e}"
+    )
+
+
 def races() -> Iterator[Race]:
     rng = np.random.default_rng(0)
-    series = [
-        rng.standard_normal((rng.integers(120, 300), 200)) + rng.standard_normal((1, 200))
-        for _ in range(871)
-    ]
-    measure = ConnectivityMeasure(EmpiricalCovariance(store_precision=False), kind="correlation")
-    theirs, expected = at_best(lambda: measure.fit_transform(series), 3)
-
-    def graphs_of(part: int) -> tuple[int, list[np.ndarray]]:
-        return part, [connect(each).weights for each in series[part::CORES]]
-
-    ours, parts = timed(
-        lambda: dict(spread([partial(graphs_of, p) for p in range(CORES)], CORES)), 3
-    )
-    graphs, expected = parts[0], expected[::CORES]
-    gap = np.abs(np.tanh(graphs) + np.eye(200) - expected).max()
-    yield Race(
-        "Correlation, 871 scans of 200 regions",
-        "nilearn",
-        ours,
-        theirs,
-        4,
-        check=f"within {gap:.0e}",
+    mixing = np.eye(200) + rng.normal(0, 0.1, (200, 200))
+    series = [rng.standard_normal((rng.integers(120, 300), 200)) @ mixing for _ in range(871)]
+    yield _correlation("Shrunk correlation", series, "shrunk", LedoitWolf(store_precision=False))
+    yield _correlation(
+        "Pearson correlation", series, "correlation", EmpiricalCovariance(store_precision=False)
     )
 
     series = [np.load(path).astype(float) for path in sorted(DATA.glob("cohorts/abide/series/*"))]

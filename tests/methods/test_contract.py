@@ -134,7 +134,7 @@ def test_a_model_finds_a_planted_effect(entry, kind, lab):
     scores = metrics(finished, entry.name)
     assert scores[scores["primary"]] > {"auc": 0.75, "r2": 0.4}[scores["primary"]]
     biomarkers = table(model_folder(finished, entry.name) / "biomarkers.tsv")
-    if "no biomarkers" not in entry.departures:
+    if entry.has_biomarkers:
         assert is_planted(biomarkers.iloc[0])
 
 

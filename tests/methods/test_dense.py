@@ -159,6 +159,24 @@ def test_many_targets_at_once_equal_one_at_a_time_and_the_saved_form(kind, seed)
         np.testing.assert_allclose(outputs, saved.predict(whole[np.arange(40, 50)]), atol=1e-4)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_single_precision_edges_with_gaps_predict_as_double_precision_ones(seed):
+    """Rounding in the Gram matrix must not bring the removed confounds back as axes."""
+    rng = np.random.default_rng(seed)
+    sites, labels = np.arange(300) % 20, rng.integers(2, size=300)
+    x = rng.standard_normal((300, 2016)) + 3 + 0.1 * labels[:, None]
+    x[rng.integers(300, size=40), :60] = np.nan
+    preparation = Preparation(confounds=tuple(f"c{site}" for site in range(20)))
+    single, double = (
+        Fold(np.arange(300) >= 260).predict_many(
+            Learner(Ridge(), cohort(edges(x.astype(dtype)), np.eye(20)[sites]), preparation),
+            [Target.of_classes(labels)],
+        )
+        for dtype in (np.float32, float)
+    )
+    np.testing.assert_allclose(single, double, atol=1e-3)
+
+
 def test_auto_leans_on_the_view_with_signal_and_is_calibrated():
     rng = np.random.default_rng(0)
     labels = rng.random(2400) < 0.3

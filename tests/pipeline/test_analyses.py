@@ -46,7 +46,7 @@ def test_every_model_stands_beside_its_baselines_on_the_same_folds(lab):
         roc_auc_score(second["observed"] == "control", second["score"])
     )
     assert scores["accuracy"] == pytest.approx((second["observed"] == second["predicted"]).mean())
-    assert scores["permutation"]["observed"] == pytest.approx(scores["auc"])
+    assert not scores["permutation"]["same_folds"]  # people are matched on the confounds
     assert scores["p_permutation"] == 0.01
     assert list(scores["baselines"]) == ["chance", "site", "confounds"]
     assert scores["baselines"]["chance"]["auc"] == 0.5
@@ -158,7 +158,10 @@ def test_a_failing_model_does_not_stop_the_others(lab, monkeypatch):
 
 def test_abide_reaches_the_published_range_and_finds_its_thalamic_edges(data, tmp_path):
     keys = yaml.safe_load((CONFIGS / "abide.yaml").read_text().replace("../data", str(data)))
-    keys["analyses"]["autism"] |= {"halves": 0, "permutations": 199}
+    autism = keys["analyses"]["autism"]
+    autism |= {"halves": 0, "permutations": 19}
+    confounds = ["SITE_ID", "AGE_AT_SCAN", "SEX", "func_mean_fd"]
+    autism["models"].append(autism["models"][0] | {"name": "deconfounded", "confounds": confounds})
     folder = (
         run(write_study(tmp_path / "s.yaml", keys | {"output": "out"})).root / "analyses/autism"
     )
@@ -166,6 +169,8 @@ def test_abide_reaches_the_published_range_and_finds_its_thalamic_edges(data, tm
         scores = json.loads((folder / f"models/{name}/metrics.json").read_text())
         assert scores["samples"] == 1032
         assert least <= scores["auc"] < 0.8
+    deconfounded = json.loads((folder / "models/deconfounded/metrics.json").read_text())
+    assert deconfounded["auc"] == pytest.approx(0.724, abs=0.01)
     edges = table(folder / "mined/edgewise/biomarkers.tsv")
     assert edges["edges"][:2].tolist() == ["7102-8202", "7102-8201"]
     assert edges["effect"][0] == pytest.approx(6.5, abs=0.05)

@@ -35,7 +35,8 @@ class Embedding:
         self.regression = Regression.learn(joined, training.raw, training.adjusted_for)
         joined -= self.nuisance @ (self.nuisance.T @ joined)
         if self.wide:
-            joined -= joined @ self.nuisance @ self.nuisance.T
+            # The nuisance gets the eigenvalue -1, so rounding cannot make it pass for an axis.
+            joined -= (joined @ self.nuisance + self.nuisance) @ self.nuisance.T
             eigenvalues, vectors = np.linalg.eigh(joined)
         else:
             eigenvalues, vectors = np.linalg.eigh(joined.T @ joined)

@@ -2,15 +2,9 @@
 
 from pkgutil import resolve_name
 
+from brainmine.pipeline.keys.views import SOURCES
 from brainmine.pipeline.sources.base import Source
-
-SOURCES = {
-    "bold": "bold:Bold",
-    "timeseries": "timeseries:TimeSeries",
-    "table": "tables:Measures",
-    "columns": "tables:Measures",
-}
 
 
 def source_class(name: str) -> type[Source]:
-    return resolve_name(f"{__name__}.{SOURCES[name]}")
+    return resolve_name(f"{__name__}.{SOURCES[name].code}")

@@ -12,10 +12,10 @@ from brainmine.core.errors import InputError, listing
 from brainmine.core.layouts import Layout
 from brainmine.core.view import View
 from brainmine.pipeline.folder import check_input
+from brainmine.pipeline.keys.views import ViewSettings
 from brainmine.pipeline.participants import Keys, Roster, refuse_repeats
 from brainmine.pipeline.patterns import explain_no_match, find, locate, placeholders
 from brainmine.pipeline.runner import Runner
-from brainmine.pipeline.study import ViewSettings
 
 
 @dataclass(eq=False)

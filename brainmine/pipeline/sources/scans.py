@@ -16,11 +16,11 @@ from brainmine.formats.nifti import PLAUSIBLE_TR, sidecar_of, sidecar_tr
 from brainmine.imaging.confounds import Confounds
 from brainmine.imaging.connectivity import MEASURES, Kind, connect, usable_regions
 from brainmine.imaging.denoising import denoise
+from brainmine.pipeline.keys.views import Connection, Parcellation, ViewSettings
 from brainmine.pipeline.participants import signature
 from brainmine.pipeline.patterns import find, placeholders
 from brainmine.pipeline.sources.base import Item, file_name, sample_names
 from brainmine.pipeline.sources.graphs import GraphSource
-from brainmine.pipeline.study import Connection, Parcellation, ViewSettings
 from brainmine.pipeline.units import Record, Result, Unit, digest
 
 VERSION = "1"

@@ -1,0 +1,30 @@
+import re
+
+import pytest
+import yaml
+
+from brainmine.pipeline.study_file import build_study, read_study
+from scripts import reference
+from scripts.common import CONFIGS, ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_the_reference_pages_are_current():
+    for name, text in reference.pages().items():
+        assert (ROOT / "docs" / name).read_text() == text, "run `make docs`"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_whole_studies_are_valid(page):
+    text = page.read_text()
+    for link in re.findall(r"\]\((?!http|#)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
+    for block in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
+        if "views" in (keys := yaml.safe_load(block)):
+            assert build_study(keys, page, ROOT, ROOT).views
+
+
+def test_the_shipped_configurations_are_valid():
+    for path in CONFIGS.glob("*.yaml"):
+        assert read_study(path)[1].parent == ROOT / "runs"
