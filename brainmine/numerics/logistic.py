@@ -109,11 +109,11 @@ def _newton_direction(model: LinearMap, fitted: Array, penalty: Array, gradient:
 
 
 def minimise(
-    model: LinearMap, responses: Array, penalty: Array, start: Array, tolerance: float = 1e-10
+    model: LinearMap, responses: Array, penalty: Array, start: Array, tolerance: float = 1e-9
 ) -> Array:
     """Minimise `log_loss + sum(penalty * parameters**2) / 2` for each problem.
 
-    A problem stops when Newton's step promises less than `tolerance` of its objective.
+    A problem stops after a step that promised less than `tolerance` of its objective.
     """
 
     def evaluate(parameters: Array, scores: Array) -> tuple[Array, Array]:
@@ -127,18 +127,18 @@ def minimise(
         gradient = (model.adjoint(fitted - responses) + penalty * parameters) * active
         direction = _newton_direction(model, fitted, penalty, gradient)
         promise = -_dot(gradient, direction)
-        active &= promise > tolerance * objective
-        if not active.any():
-            break
         change, step = model.scores(direction), active.astype(float)
         for _ in range(MAX_HALVINGS):
             trial = parameters + step * direction, scores + step[..., None] * change
             fitted, reached = evaluate(*trial)
-            overshot = reached > objective - 1e-4 * step * promise
+            overshot = reached > objective * (1 + 1e-12) - 1e-4 * step * promise
             if not overshot.any():
                 break
             step[overshot] /= 2
         (parameters, scores), objective = trial, reached
+        active &= promise > tolerance * objective
+        if not active.any():
+            break
     return parameters
 
 
@@ -162,7 +162,7 @@ def logistic_ridge(
     penalty = np.full_like(start, FAINT_PENALTY)
     penalty[:, :, count:] = alphas[:, None, None]
     model = SharedDesign(np.hstack([free, features], dtype=features.dtype), columns)
-    flat, tolerance = (len(alphas), -1), 1e-10 if features.dtype == np.float64 else 1e-4
+    flat, tolerance = (len(alphas), -1), 1e-10 if features.dtype == np.float64 else 1e-2
     solution = minimise(model, responses, penalty.reshape(flat), start.reshape(flat), tolerance)
     weights = solution.reshape(start.shape).mT
     return weights[:, count:], weights[:, :count]
