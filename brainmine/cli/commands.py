@@ -94,7 +94,7 @@ def status(root: Path) -> None:
     from brainmine.cli import display
     from brainmine.pipeline.editing import edited_run
 
-    display.steps(edited_run(root, "report", {}, (), dry=True).execute())
+    display.steps(edited_run(root, "report", {}, (), dry=True).status())
 
 
 @main.command()

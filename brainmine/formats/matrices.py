@@ -1,7 +1,9 @@
 """Files that hold one matrix of numbers: time series and confounds."""
 
+import re
 import zipfile
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from tokenize import TokenError
 
@@ -12,6 +14,8 @@ from brainmine.core.errors import InputError
 from brainmine.formats import text
 
 PEEKED_ROWS = 16
+SPREADSHEET_ERROR = re.compile(r"(?i)#(N/A|[A-Z/0]+[!?])")
+INDEX_HEADING = re.compile(r"(?i)|unnamed: 0|(time|frame|index|vol|scan|sec|onset).*|t|tr")
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ def peek(path: Path) -> tuple[tuple[int, ...], tuple[str, ...]]:
     if path.suffix.lower() == ".npy":
         return _read_array(path).shape, ()
     lines = text.read_text(path).splitlines()
-    filled = [at for at, line in enumerate(lines) if line.strip(" \t,;") and line[0] != "#"]
+    filled = [at for at, line in enumerate(lines) if line.strip(" \t,;") and not _is_comment(line)]
     head = _parse(path, lines[: filled[PEEKED_ROWS]] if len(filled) > PEEKED_ROWS else lines)
     return (len(head.values) + len(filled[PEEKED_ROWS:]), head.values.shape[1]), head.names
 
@@ -52,55 +56,96 @@ def _read_array(path: Path) -> Array:
     return values if values.dtype in (np.float32, np.float64) else values.astype(float)
 
 
+def _is_comment(line: str) -> bool:
+    return line.startswith("#") and not SPREADSHEET_ERROR.match(line)
+
+
 def _parse(path: Path, lines: list[str]) -> Numbers:
     delimiter = text.delimiter_of(lines)
-    names: list[str] = []
-    for start, line in enumerate(lines, 1):  # noqa: B007
-        cells = text.split_rows(path, [line], delimiter).get(1)
-        if cells and _is_data(cells):
-            break
-        names = cells or names
-    else:
-        raise InputError(f"{path} has no rows of numbers. Check that it is the right file.")
+    start, above = _find_data(path, lines, delimiter)
+    body = ["" if _is_comment(line) else line for line in lines[start:]]
     try:
-        values = np.loadtxt(lines[start - 1 :], delimiter=delimiter, ndmin=2)
+        values = np.loadtxt(body, delimiter=delimiter, ndmin=2, comments=None)
     except ValueError:
-        values = _parse_cells(path, lines, start, delimiter)
-    names = [name.lstrip("# ") for name in (names[1:] if names[:1] == ["#"] else names)]
-    names = names[: text.filled_width(names)] if any(names) else []
-    if len(names) != values.shape[1]:
-        names = []  # a title, not headings
-    if not names and _is_label_row(values):
-        names, values = [f"{label:.0f}" for label in values[0]], values[1:]
-    if values.shape[1] > 1 and _is_counter(values[:, 0]):
+        values = _parse_cells(path, [""] * start + body, delimiter)
+
+    width = values.shape[1]
+    counted = width > 1 and _counts_rows(values)
+    # R leaves the heading of its row names out.
+    headings = [cells for cells in above if len(cells) == width or len(cells) == width - counted]
+    if len(headings) > 1 and width > 1:
+        raise InputError(
+            f"{path} has {len(headings)} rows of headings ({headings[0][-1]}, {headings[1][-1]}). "
+            "Keep only the one that names the columns."
+        )
+    names = [""] * (width - len(headings[0])) + headings[0] if headings else []
+    if counted and (not names or INDEX_HEADING.fullmatch(names[0]) or _is_counter(values[:, 0])):
         names, values = names[1:], values[:, 1:]
     return Numbers(values, tuple(names))
 
 
-def _is_data(cells: list[str]) -> bool:
-    """Whether a row is mostly numbers. An empty first cell heads a column of row numbers."""
-    values = [text.number(cell) for cell in cells if cell]
-    numeric = [value for value in values if value is not None]
-    if cells[0].startswith("#") or 2 * len(numeric) <= len(values):
-        return False
-    return bool(cells[0]) or not _is_counter(np.array(numeric))
+def _find_data(path: Path, lines: list[str], delimiter: str | None) -> tuple[int, list[list[str]]]:
+    """The index of the first line of data, and the cells of what may be headings above it."""
+    rows = (text.split_rows(path, [line], delimiter).get(1) for line in lines)
+    filled = ((at, cells[: text.filled_width(cells)]) for at, cells in enumerate(rows) if cells)
+    above: list[list[str]] = []
+    comments: list[list[str]] = []
+    for at, cells in filled:
+        if _is_comment(lines[at]):
+            comments = [[cell.lstrip("# ") for cell in cells if cell != "#"]]
+            continue
+        values = _values(cells)
+        if sum(map(_is_word, cells)) >= max(np.isfinite(values).sum(), 1):
+            above.append(cells)
+            continue
+        if _are_labels(values):
+            following = list(islice(filled, 3))
+            if following and _heads(values, [_values(cells) for _, cells in following]):
+                return following[0][0], [*above, cells]
+        return at, above or comments
+    raise InputError(f"{path} has no rows of numbers. Check that it is the right file.")
+
+
+def _values(cells: list[str]) -> Array:
+    return text.numbers(np.array(cells, dtype=object))[0]
+
+
+def _is_word(cell: str) -> bool:
+    return text.number(cell) is None and not SPREADSHEET_ERROR.match(cell)
+
+
+def _are_labels(values: Array) -> bool:
+    """Distinct whole numbers, perhaps after the heading of a row index."""
+    labels = values[1:] if np.isnan(values[0]) else values
+    return len(set(labels)) == len(labels) > 2 and bool((labels % 1 == 0).all())
+
+
+def _heads(labels: Array, rows: list[Array]) -> bool:
+    """Whether whole numbers are headings, such as `0 1 2` or atlas labels, and not a frame."""
+
+    def rises(values: Array) -> bool:
+        return bool((np.diff(values[1:]) > 0).all())
+
+    unlike = len(labels) > 8 and rises(labels) and not any(map(rises, rows))
+    return unlike or _is_counter(labels[1:] - labels[1]) or any((row % 1 > 0).any() for row in rows)
 
 
 def _is_counter(values: Array) -> bool:
     return len(values) > 2 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
-def _is_label_row(values: Array) -> bool:
-    """Rising whole numbers above fractions are headings, such as `0 1 2` or atlas labels."""
-    first, rest = values[0], values[1:6]
-    rising = len(first) > 2 and (first % 1 == 0).all() and (np.diff(first) > 0).all()
-    return bool(rising and (_is_counter(first) or (rest % 1 > 0).any()))
+def _counts_rows(values: Array) -> bool:
+    """Whether the first column is a row number, a time or a label, rather than a signal."""
+    first, steps = values[:, 0], np.diff(values[:, 0])
+    if len(first) < 6 or not (steps > 0).all():
+        return _is_counter(first)
+    alone_whole = (first % 1 == 0).all() and (values[:, 1:] % 1 > 0).any()
+    return bool(alone_whole or np.allclose(steps, steps[0], rtol=1e-3))
 
 
-def _parse_cells(path: Path, lines: list[str], start: int, delimiter: str | None) -> Array:
+def _parse_cells(path: Path, lines: list[str], delimiter: str | None) -> Array:
     """The slow way, for gaps and decimal commas, and to say where a file is broken."""
-    rows = text.split_rows(path, [""] * (start - 1) + lines[start - 1 :], delimiter)
-    rows = {line: cells for line, cells in rows.items() if not cells[0].startswith("#")}
+    rows = text.split_rows(path, lines, delimiter)
     width = text.usual([len(cells) for cells in rows.values()])
     for line, cells in rows.items():
         if len(cells) != width:

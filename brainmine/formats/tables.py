@@ -63,15 +63,15 @@ class Table:
         wild = pattern.casefold().replace("[", "[[]")
         return [column for column in self.header if fnmatchcase(column.casefold(), wild)]
 
-    def without(self, missing: Sequence[str]) -> "Table":
-        """The table with these values, and the usual marks for "no value", emptied."""
+    def without(self, missing: Sequence[str], spared: Sequence[str] = ()) -> "Table":
+        """The table with these values emptied, except in the `spared` columns."""
+        if not missing:
+            return self
         absent = {meaning(code) for code in missing}
-        gaps = {
-            cell
-            for cell in set(self.cells.flat)
-            if cell.casefold() in text.MISSING or (absent and meaning(cell) in absent)
-        }
+        same = meaning if any(isinstance(code, float) for code in absent) else str.casefold
+        gaps = {cell for cell in set(self.cells.flat) if same(cell) in absent}
         is_gap = np.asarray(np.frompyfunc(gaps.__contains__, 1, 1)(self.cells), dtype=bool)
+        is_gap[:, [self.position(name) for name in spared if self.has(name)]] = False
         return replace(self, cells=np.where(is_gap, "", self.cells))
 
     def text(self, name: str) -> Array:
@@ -149,7 +149,7 @@ def meaning(cell: str) -> object:
     return cell.casefold() if value is None or np.isnan(value) else value
 
 
-def read_table(path: Path, missing: Sequence[str] = (), real: Sequence[float] = ()) -> Table:
+def read_table(path: Path, real: Sequence[float] = ()) -> Table:
     """Read CSV, TSV or space-separated text. Title rows and empty rows are skipped."""
     lines = text.read_text(path).splitlines(keepends=True)
     delimiter = text.delimiter_of(lines)
@@ -173,5 +173,5 @@ def read_table(path: Path, missing: Sequence[str] = (), real: Sequence[float] = 
             )
     padded = np.array([(row + [""] * width)[:width] for row in body.values()], dtype=object)
     return Table(path, tuple(header[:width]), padded, np.array(list(body)), tuple(real)).without(
-        missing
+        list(text.MISSING)
     )

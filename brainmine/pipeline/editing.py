@@ -27,6 +27,14 @@ from brainmine.pipeline.study_file import build_study, parse_yaml, read_keys, st
 Place = Literal["study", "view", "analysis", "method"]
 Keys = dict[str, Any]
 
+SUPERSEDES: dict[tuple[str, ...], list[tuple[str, ...]]] = {
+    ("target",): [("positive",), ("task",)],
+    ("denoise", "band"): [("denoise", "high_pass")],
+    ("denoise", "high_pass"): [("denoise", "band")],
+    ("atlas", "image"): [("atlas", "labels")],
+}
+"""Keys that no longer apply once another changes."""
+
 
 @dataclass(frozen=True)
 class Key:
@@ -86,6 +94,16 @@ def selectors_of(stage: str) -> dict[str, str]:
     return {"view": "The view to create or update; by default the only one that the options suit."}
 
 
+def _plain(value: Any) -> Any:
+    return list(value) if isinstance(value, tuple) else value
+
+
+def _lookup(keys: Any, path: Sequence[str]) -> Any:
+    for key in path:
+        keys = keys.get(key) if isinstance(keys, dict) else None
+    return keys
+
+
 def _assign(keys: Keys, path: Sequence[str], value: Any) -> None:
     for parent in path[:-1]:
         if not isinstance(keys.get(parent), dict):
@@ -94,7 +112,7 @@ def _assign(keys: Keys, path: Sequence[str], value: Any) -> None:
     if value is None:
         keys.pop(path[-1], None)
     else:
-        keys[path[-1]] = list(value) if isinstance(value, tuple) else value
+        keys[path[-1]] = _plain(value)
 
 
 def _only(entries: Sequence[str], option: str, otherwise: str | None) -> str:
@@ -178,6 +196,10 @@ def _edit(keys: Keys, stage: str, given: Mapping[str, Any], assignments: Sequenc
                 for k, v in analysis.get("cv", {}).items()
                 if drawn and k in ("folds", "repeats")
             }
+    for place, path, value in placed:
+        if value is not None and _lookup(places[place], path) != _plain(value):
+            for superseded in SUPERSEDES.get(path, ()):
+                _assign(places[place], superseded, None)
     for place, path, value in placed:
         _assign(places[place], path, value)
 

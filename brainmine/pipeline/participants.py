@@ -76,17 +76,15 @@ class Roster:
     ) -> None:
         """`stands_alone` says that the study has no data but this table."""
         self.settings, self.stands_alone = settings, stands_alone
-        table, *others = (read_table(path, settings.missing, settings.real) for path in paths)
-        if not table.has(settings.id):
-            try:
-                table.position(settings.id)
-            except InputError as error:
-                raise InputError(f"{error} Name the ID column with `participants.id`.") from None
-        for name in set(settings.by) - {"row"}:
-            table.position(name)
         self.by = list(dict.fromkeys([*settings.by, *by]))
-        self.table = table[table.text(settings.id) != ""]
-        self.unnamed = table.lines[table.text(settings.id) == ""]
+        self.notes: list[str] = []
+        tables = [self._read(path) for path in paths]
+        for name in set(settings.by) - {"row"}:
+            next((table for table in tables if table.has(name)), tables[0]).position(name)
+        # The table with a row per session must lead, so that the others can reach its rows.
+        self.table, *others = sorted(
+            tables, key=lambda t: -len(row_keys(t, settings.id, self.by)[0])
+        )
         self.keys = row_keys(self.table, settings.id, self.by)
         self.rows: dict[str, list[int]] = defaultdict(list)
         for row, keys in enumerate(self.keys):
@@ -96,6 +94,19 @@ class Roster:
         self.dropped = dropped_by(settings.keep, self.table)
         self._suggested = 0
 
+    def _read(self, path: Path) -> Table:
+        settings = self.settings
+        table = read_table(path, settings.real).without(settings.missing, [settings.id, *self.by])
+        try:
+            named = table.text(settings.id) != ""
+        except InputError as error:
+            raise InputError(f"{error} Name the ID column with `participants.id`.") from None
+        if not named.any():
+            raise InputError(f"{path} has no ID in {settings.id}. Set `participants.id`.")
+        if not named.all():
+            self.notes.append(f"{path.name} has no ID on line {listing(table.lines[~named])}.")
+        return table[named]
+
     def _join(self, other: Table) -> None:
         """Add another table's columns, by ID and whatever else tells its rows apart."""
         keys = row_keys(other, self.settings.id, self.by)
@@ -104,6 +115,13 @@ class Roster:
         rows = [index.get(signature(key, keys[0]), -1) for key in self.keys]
         if max(rows, default=-1) < 0:
             raise InputError(f"{other.path} shares no ID with {self.table.path}. Check both.")
+        for name in filter(self.table.has, filter(None, other.header)):
+            for ours, row in zip(self.table.text(name), rows, strict=True):
+                if row >= 0 and ours and meaning(other.text(name)[row] or ours) != meaning(ours):
+                    raise InputError(
+                        f"{other.path}, line {other.lines[row]} has another {name} than "
+                        f"{self.table.path}. Rename the column in one of them."
+                    )
         new = [at for at, name in enumerate(other.header) if not self.table.has(name)]
         cells = np.vstack([other.cells[:, new], np.full(len(new), "", dtype=object)])[rows]
         header = (*self.table.header, *(other.header[at] for at in new))
@@ -117,6 +135,12 @@ class Roster:
         shared = [name for name in keys if name in self.keys[0]] if self.keys else []
         rows = self.rows.get(keys["id"], [])
         return [row for row in rows if signature(self.keys[row], shared) == signature(keys, shared)]
+
+    def contradiction(self, keys: Keys, rows: list[int]) -> str | None:
+        """A placeholder that the table has a column of too, with another value."""
+        names = (name for name in keys if name != "id" and self.table.has(name))
+        cells = ((name, self.table.text(name)[row]) for name in names for row in rows)
+        return next((name for name, cell in cells if meaning(cell) != meaning(keys[name])), None)
 
     def near_match(self, found: str) -> str | None:
         """An ID that may have been meant; looked for only the first few times, since it is slow."""

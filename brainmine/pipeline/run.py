@@ -1,7 +1,7 @@
 """Taking a study through the stages."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -55,6 +55,7 @@ class Run:
         self.problems: dict[str, Problem] = {}
         self.failed_methods: dict[str, str] = {}
         self.report: Path | None = None
+        self.looks_only = False
 
     @classmethod
     def from_file(cls, path: Path | str, **options: Any) -> "Run":
@@ -63,6 +64,7 @@ class Run:
     @property
     def notes(self) -> list[str]:
         of_views = [note for source in self.sources.values() for note in source.notes]
+        of_views += self.roster.notes if self.roster else []
         return of_views + [note for problem in self.problems.values() for note in problem.notes]
 
     @property
@@ -76,11 +78,32 @@ class Run:
     def execute(self, through: Stage | None = None) -> "Run":
         """Run what is stale, up to a stage; by default, all that the study calls for."""
         through = through or ("report" if self.study.analyses else "connect")
-        with self.claimed():
+        with self.claimed(), self._undoing_bad_study():
             self.process(through)
             if STAGES.index(through) > STAGES.index("connect"):
                 self._analyse(through)
+            elif not self.study.analyses:
+                self.runner.sweep("report", [])
         return self
+
+    @contextmanager
+    def _undoing_bad_study(self) -> Iterator[None]:
+        """Put the folder's study back if this one is refused, so that later commands work."""
+        file = self.root / folder.STUDY_FILE
+        before = file.read_bytes() if file.is_file() else None
+        try:
+            yield
+        except InputError:
+            if before is not None and not self.dry:
+                self.runner.save(folder.STUDY_FILE, before)
+                with suppress(InputError):
+                    folder.retire(self.root, read_study(file)[0])
+            raise
+
+    def status(self) -> "Run":
+        """A dry run in which a stage that is not set up yet is pending, rather than an error."""
+        self.dry = self.runner.dry = self.looks_only = True
+        return self.execute()
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -103,9 +126,10 @@ class Run:
                 for source in self.sources.values():
                     try:
                         getattr(source, stage)()
-                    except InputError:
-                        if wanted:
+                    except InputError as error:
+                        if wanted and not self.looks_only:
                             raise
+                        runner.postpone(source.name, f"a fix: {error}")
                 shown = len(runner.steps) if wanted else shown
         finally:
             runner.dry = self.dry
@@ -207,6 +231,8 @@ class Run:
                 f"{problem.folder}/analysis.json",
                 problem.summary() | errors | {"notes": problem.notes},
             )
+            if not problem.analysis.models:
+                runner.sweep(f"{problem.folder}/comparison", [])
             runner.save(f"{problem.folder}/samples.tsv", problem.samples.listing())
             for kind in errors.values():
                 self.failed_methods |= {f"{name}/{method}": e for method, e in kind.items() if e}

@@ -180,9 +180,9 @@ class Runner:
                 remove_output(self.root, output)
             record_path(self.root, name).unlink()
 
-    def postpone(self, label: str) -> None:
+    def postpone(self, label: str, cause: str = "an earlier step") -> None:
         """Note a step that a dry run cannot judge, because its inputs are not made yet."""
-        self.steps.append(Step(self.stage, label, stale=Counter({"waits for an earlier step": 1})))
+        self.steps.append(Step(self.stage, label, stale=Counter({f"waits for {cause}": 1})))
 
     @property
     def is_behind(self) -> bool:

@@ -60,7 +60,7 @@ def test_a_faulty_table_is_refused_with_its_cause(saved, content, message):
 
 def test_a_far_out_value_can_be_declared_missing_or_real(saved):
     path = saved("id,iq\na,90\nb,-9999.0\nc,110\n")
-    assert np.isnan(read_table(path, missing=["-9999"]).measurements("iq")[1])
+    assert np.isnan(read_table(path).without(["-9999"]).measurements("iq")[1])
     assert read_table(path, real=[-9999]).measurements("iq")[1] == -9999
 
 
@@ -69,7 +69,7 @@ VALUES = np.random.default_rng(0).standard_normal((30, 4)).round(4)
 
 def lines(delimiter=",", index=False):
     return "".join(
-        delimiter.join([str(n)] * index + list(map(str, row))) + "\n"
+        delimiter.join([str(n * index)] * bool(index) + list(map(str, row))) + "\n"
         for n, row in enumerate(VALUES)
     )
 
@@ -88,6 +88,10 @@ def lines(delimiter=",", index=False):
         ('"a","b c","d","e"\n' + lines() + "\n\n", ("a", "b c", "d", "e")),
         (",a,b,c,d\n" + lines(index=True), ("a", "b", "c", "d")),
         (",0,1,2,3\n" + lines(index=True), ("0", "1", "2", "3")),
+        ("2101,2001,2102,2002\n" + lines(), ("2101", "2001", "2102", "2002")),
+        ('"a" "b" "c" "d"\n' + lines(" ", index=True), ("a", "b", "c", "d")),
+        ("time,a,b,c,d\n" + lines(index=2.5), ("a", "b", "c", "d")),
+        (",5,6,7,9\n" + lines(index=3), ("5", "6", "7", "9")),
     ],
 )
 def test_time_series_as_programs_write_them(saved, content, names):
@@ -95,6 +99,30 @@ def test_time_series_as_programs_write_them(saved, content, names):
     np.testing.assert_array_equal(read.values, VALUES)
     assert read.names == names
     assert peek(saved(content)) == (VALUES.shape, names)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a,b,c,d\n#DIV/0!,1.5,2,3\n" + lines(), "line 2: '#DIV/0!'"),
+        ("a,b,c,d\nmm,mm,mm,mm\n" + lines(), "2 rows of headings"),
+    ],
+)
+def test_a_faulty_time_series_is_refused(saved, content, message):
+    with pytest.raises(InputError, match=message):
+        read_numbers(saved(content))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1 Left Pole\n2 Right Pole\n",
+        "index\tlabel\tcolor\n1\tLeft Pole\t#ff0000aa\n2\tRight Pole\t#00ff00aa\n",
+        "id,region,description\n1,Left Pole,The front on the left\n2,Right Pole,The other front\n",
+    ],
+)
+def test_region_names_are_told_from_other_text(saved, content):
+    assert read_labels(saved(content), {1, 2}) == {1: "Left Pole", 2: "Right Pole"}
 
 
 def test_a_pickle_is_never_loaded(tmp_path):

@@ -39,11 +39,21 @@ def test_a_rejected_option_leaves_the_study_as_it_was(lab):
     before = (root / "study.yaml").read_text()
     for options in (
         ["fit", "--target", "nothing"],
+        ["fit", "--leave-out", "diagnosis"],
         ["connect", "--connectivity", "pearsn"],
         ["connect", "--view", "x"],
     ):
         assert cli(options[0], root, *options[1:]).exit_code == 2
     assert (root / "study.yaml").read_text() == before
+
+
+def test_an_option_clears_the_keys_that_it_outdates(lab):
+    root = run(study(lab, positive="patient"), "load").root
+    cli("parcellate", root, "--tr", 2, "--set", "denoise.band=[0.01,0.1]")
+    assert cli("parcellate", root, "--high-pass", 0.02).exit_code == 0
+    assert cli("fit", root, "--target", "score").exit_code == 0
+    denoise = yaml.safe_load((root / "study.yaml").read_text())["views"]["fmri"]["denoise"]
+    assert denoise == {"detrend": True, "high_pass": 0.02}
 
 
 def test_status_tells_done_from_stale(lab):

@@ -153,6 +153,29 @@ def test_a_repeated_id_is_an_error_only_when_it_names_data(lab):
         run(study(lab))
 
 
+def test_a_code_for_missing_does_not_blank_an_id(lab):
+    assert metrics(run(study(lab, participants={"missing": ["p07"]})))["samples"] == 48
+
+
+def test_participant_tables_join_in_either_order_and_may_not_disagree(lab):
+    people = table(lab / "people.tsv")
+    sessions = pd.concat(people[["participant_id", "score"]].assign(session=n) for n in (1, 2))
+    sessions.to_csv(lab / "sessions.csv", index=False)
+    both = {"file": ["people.tsv", "sessions.csv"], "by": "session"}
+    assert metrics(run(study(lab, participants=both)))["samples"] == 96
+    sessions.assign(score=0).to_csv(lab / "sessions.csv", index=False)
+    with pytest.raises(InputError, match="has another score"):
+        run(study(lab, participants=both))
+
+
+def test_a_column_cannot_overrule_a_placeholder(lab):
+    for session in (1, 2):
+        shutil.copytree(lab / "series", lab / f"ses-{session}")
+    edit_people(lab, lambda people: people.assign(session=1))
+    with pytest.raises(InputError, match="has the session '2', but"):
+        run(study(lab, views={"v": {"timeseries": "ses-{session}/{id}.npy"}}))
+
+
 def test_the_target_never_becomes_a_feature(lab):
     finished = run(study(lab, views={"v": {"columns": ["diagnosis", "age", "sex"]}}))
     assert set(table(model_folder(finished) / "biomarkers.tsv")["name"]) == {

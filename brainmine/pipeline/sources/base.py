@@ -163,6 +163,11 @@ class Source(ABC):
             found = item.keys["id"] = roster.identify(item.keys["id"])
             rows = roster.matching(item.keys)
             refuse_repeats(roster.table, roster.keys, rows)
+            if name := roster.contradiction(item.keys, rows):
+                raise self.error(
+                    f"{item.path} has the {name} '{item.keys[name]}', but {roster.table.path} says "
+                    "otherwise. Rename the placeholder, or give the table a row for each."
+                )
             if not rows:
                 near = None if found in roster.rows else roster.near_match(found)
                 item.reason = "not in the participants table" + f" (near: {near})" * bool(near)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from brainmine.pipeline.units import digest
 MAX_LEVELS = 200
 OUTLYING_SD = 8
 UNNAMED = re.compile(r"|Unnamed: \d+")
+NOBODY = re.compile(r"(?i)|(grand )?total|sum|mean|average|median|sd|std")
 FREESURFER = (
     r"(?i)^(.+?)_(?:area|thickness|thicknessstd|volume|meancurv|gauscurv|foldind|curvind)$"
     r"|^(ST\d+)(?:CV|SA|TA|TS|SV)"
@@ -52,8 +54,11 @@ def encode_columns(table: Table, names: Sequence[str], categories: Sequence[str]
     return View.of(np.hstack(blocks), Columns(tuple(features), tuple(sources), tuple(sources)))
 
 
-def align_columns(view: View, like: Columns, what: str) -> View:
-    """The features of `like`, by name. A level that is absent here is 0 for everyone."""
+def align_columns(view: View, like: Columns, what: str, may_be_new: str | None = None) -> View:
+    """The features of `like`, by name. A level that is absent here is 0 for everyone.
+
+    A level that `like` lacks is an error, except in the column `may_be_new`.
+    """
     layout, values = view.layout, view.values
     assert isinstance(layout, Columns)
 
@@ -61,20 +66,17 @@ def align_columns(view: View, like: Columns, what: str) -> View:
         pairs = zip(columns.names, columns.sources, strict=True)
         return [(source.casefold(), meaning(name[len(source) + 1 :])) for name, source in pairs]
 
-    position = {key: at for at, key in enumerate(keys(layout))}
+    position, wanted = {key: at for at, key in enumerate(keys(layout))}, keys(like)
     first = {source: at for (source, _), at in position.items()}
     if absent := sorted({name for name in like.sources if name.casefold() not in first}):
         raise InputError(f"{what} lacks {listing(absent)}, which the model needs. Add them.")
-    wanted = keys(like)
-    for source in first.keys() & {source for source, _ in wanted}:
-        known = np.isfinite(values[:, first[source]]).any()
-        if known and not any(key in position for key in wanted if key[0] == source):
-            trained = [
-                n for n, s in zip(like.names, like.sources, strict=True) if s.casefold() == source
-            ]
+    checked = {source for source, _ in wanted} - {(may_be_new or "").casefold()}
+    for key in sorted(position.keys() - set(wanted), key=position.__getitem__):
+        if key[0] in checked and np.isfinite(values[:, position[key]]).any():
+            trained = [name for name, k in zip(like.names, wanted, strict=True) if k[0] == key[0]]
             raise InputError(
-                f"{what} has {layout.names[first[source]]} where the model was trained on "
-                f"{listing(trained)}. Code the column as it was in training."
+                f"{what} has {layout.names[position[key]]} where the model was trained on "
+                f"{listing(trained)}. Code it as in training, or list it under `missing`."
             )
     columns = [
         values[:, position[k]] if k in position else 0 * values[:, first[k[0]]] for k in wanted
@@ -116,14 +118,20 @@ class Measures(Source):
         self._view = View.of(values[~empty], replace(layout, groups=self._groups(layout.sources)))
         self._inspect(self._view.values, layout.names)
 
+    def recipe(self) -> dict[str, Any]:
+        shared = self.roster.settings if self.roster else self.settings
+        both = {
+            key: (*getattr(shared, key), *getattr(self.settings, key))
+            for key in ("missing", "real")
+        }
+        return {key: list(dict.fromkeys(values)) for key, values in both.items()}
+
     def _tables(self) -> list[Table]:
-        shared = self.roster.settings if self.roster else None
-        missing = (*(shared.missing if shared else ()), *self.settings.missing)
-        real = (*(shared.real if shared else ()), *self.settings.real)
+        real = tuple(self.recipe()["real"])
         if self.settings.table:
-            return [read_table(self.path(path), missing, real) for path in self.settings.table]
+            return [read_table(self.path(path), real) for path in self.settings.table]
         assert self.roster
-        return [replace(self.roster.table.without(missing), real=real)]
+        return [replace(self.roster.table, real=real)]
 
     def _part(self, table: Table) -> Part:
         named = [name for name in table.header if not UNNAMED.fullmatch(name)]
@@ -132,8 +140,10 @@ class Measures(Source):
             named[0] if named and not table.header[0] and table.is_numeric("") else table.header[0]
         )
         id_column = self.settings.id or (usual if table.has(usual) else first)
-        table = table[table.text(id_column) != ""]
-        keys = row_keys(table, id_column, self.roster.by if self.roster else ())
+        by = self.roster.by if self.roster else []
+        table = table.without(self.recipe()["missing"], [id_column, *by])
+        table = table[np.array([not NOBODY.fullmatch(cell) for cell in table.text(id_column)])]
+        keys = row_keys(table, id_column, by)
         if self.roster:
             keys = [key | {"id": self.roster.identify(key["id"])} for key in keys]
         counts = Counter(map(signature, keys))
