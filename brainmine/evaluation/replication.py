@@ -39,9 +39,9 @@ def top_count(learner: Learner) -> int:
     return int(min(np.clip(features // 50, *TOP_RANGE), max(1, features // 4)))
 
 
-def _top(fit: Fit, count: int | None) -> Selection:
-    table = fit.biomarkers().iloc[:count]
-    return identities(table[table["effect"] != 0])
+def _listed(fit: Fit) -> pd.DataFrame:
+    table = fit.biomarkers()
+    return table[table["effect"] != 0]
 
 
 def as_tuned(learner: Learner, tuned: dict[str, Any]) -> Learner:
@@ -50,29 +50,58 @@ def as_tuned(learner: Learner, tuned: dict[str, Any]) -> Learner:
     return replace(learner, model=type(learner.model).model_validate(settings))
 
 
-def bootstrap_selection(learner: Learner, target: Target, number: int) -> Selection:
-    fit = learner.fit(target, bootstrap_rows(learner.cohort, target, learner.seed, number))
-    return _top(fit, None if fit.selects else top_count(learner))
+def bootstrap_fit(learner: Learner, target: Target, number: int) -> Fit:
+    return learner.fit(target, bootstrap_rows(learner.cohort, target, learner.seed, number))
+
+
+def selections(fit: Fit, top: int) -> dict[str, Selection]:
+    """What a resample counts towards each column of stability: overall, and in each task."""
+    table = _listed(fit)
+    if not fit.selects:
+        return {"stability": identities(table.iloc[:top])}
+    tasks = [name.removeprefix("weight_") for name in table if name.startswith("weight_")]
+    return {"stability": identities(table)} | {
+        f"stability_{task}": identities(table[table[f"weight_{task}"] != 0]) for task in tasks
+    }
+
+
+def _judged(table: pd.DataFrame, top: int, selects: bool) -> dict[str, set[str]]:
+    """The top of the ranking and, if the model selects, all of it and its largest weights."""
+    parts = {"ranking": table.iloc[:top]}
+    if selects:
+        parts["selection"] = table
+        if "weight" in table:
+            sizes = table.get("norm", table["weight"]).abs().to_numpy()
+            # Where most weights are tied, the largest would only repeat the ranking.
+            if 2 * len(set(sizes)) >= len(sizes):
+                parts["weights"] = table.iloc[np.argsort(-sizes, kind="stable")[:top]]
+    return {name: set(identities(part)) for name, part in parts.items()}
+
+
+def _dice(first: set[str], second: set[str]) -> float:
+    return 2 * len(first & second) / max(len(first) + len(second), 1)
 
 
 def split_half(learner: Learner, shuffler: Shuffler, number: int) -> dict[str, Any]:
-    """The top biomarkers that two halves share, and their Dice overlap beside a shuffled one."""
+    """The top biomarkers that two halves share, and their Dice overlaps beside shuffled ones.
+
+    A shuffled fit selects as many features as the real one, for larger sets overlap more.
+    """
     real, (shuffled,) = shuffler.target, shuffler.targets([number])
-
-    def tops(rows: Array) -> list[set[str]]:
+    top, found, null, sizes = top_count(learner), [], [], []
+    for rows in halves(learner.cohort, real, learner.seed, number):
         shared: dict = {}
-        fits = (learner.fit(target, rows, shared) for target in (real, shuffled))
-        return [set(_top(fit, top_count(learner))) for fit in fits]
-
-    def dice(first: set[str], second: set[str]) -> float:
-        return 2 * len(first & second) / max(len(first) + len(second), 1)
-
-    pairs = list(zip(*map(tops, halves(learner.cohort, real, learner.seed, number)), strict=True))
-    return {
-        "shared": sorted(set.intersection(*pairs[0])),
-        "real": dice(*pairs[0]),
-        "null": dice(*pairs[1]),
+        fit, chance = (learner.fit(target, rows, shared) for target in (real, shuffled))
+        sizes.append(len(table := _listed(fit)))
+        found.append(_judged(table, top, fit.selects))
+        null.append(_judged(_listed(chance.resized(len(table))), top, fit.selects))
+    overlaps = {
+        name: [_dice(*(half.get(name, set()) for half in pair)) for pair in (found, null)]
+        for name in found[0]
+        if name in found[1]
     }
+    shared_top = sorted(found[0]["ranking"] & found[1]["ranking"])
+    return {"shared": shared_top, "overlaps": overlaps, "size": np.mean(sizes)}
 
 
 def frequency(biomarkers: pd.DataFrame, selections: Sequence[Selection]) -> Array:
@@ -81,14 +110,25 @@ def frequency(biomarkers: pd.DataFrame, selections: Sequence[Selection]) -> Arra
     return np.array([counts[name] for name in identities(biomarkers)]) / len(selections)
 
 
-def verdict(splits: Sequence[dict[str, Any]], top: int) -> dict[str, Any]:
-    """Biomarkers replicate when their mean overlap beats that of every shuffle."""
-    real, null = (np.array([split[side] for split in splits]) for side in ("real", "null"))
+def _against_chance(splits: Sequence[dict[str, Any]], name: str) -> dict[str, Any]:
+    real, null = np.array([split["overlaps"][name] for split in splits]).T
     return {
         "replicates": bool(real.mean() > null.max()),
         "overlap": real.mean(),
         "shuffled_overlap": null.mean(),
         "highest_shuffled_overlap": null.max(),
-        "top": top,
-        "splits": len(splits),
     }
+
+
+def verdict(splits: Sequence[dict[str, Any]], top: int) -> dict[str, Any]:
+    """Biomarkers replicate when their mean overlap beats that of every shuffle.
+
+    The top level judges the ranking; `selection` and `weights` are there if the model selects.
+    """
+    found = _against_chance(splits, "ranking") | {"top": top, "splits": len(splits)}
+    for name in ("selection", "weights"):
+        if all(name in split["overlaps"] for split in splits):
+            found[name] = _against_chance(splits, name)
+    if "selection" in found:
+        found["selection"]["size"] = np.mean([split["size"] for split in splits])
+    return found

@@ -46,6 +46,16 @@ class Prepared(Predictor, tag="prepared"):
         return self.predictor.predict(prepare(self.steps, cohort))
 
 
+@dataclass(frozen=True)
+class PathPoint:
+    """A model at one value of its penalty."""
+
+    penalty: float
+    support: Array
+    """The features that it selects, numbered through the views."""
+    outputs: Array | None
+
+
 @dataclass(eq=False, kw_only=True)
 class Fit(ABC):
     """What a model learned from one training set."""
@@ -72,6 +82,17 @@ class Fit(ABC):
     def files(self) -> dict[str, Any]:
         """Further results of the fit on everyone, by file name: tables, arrays or bytes."""
         return {}
+
+    def path(self, test: Cohort | None = None) -> list[PathPoint]:
+        """The model at falling penalties, from the empty one on, with its outputs for `test`.
+
+        All fits of a method must take their penalties from one grid, though not the same stretch.
+        """
+        return []
+
+    def resized(self, size: int) -> "Fit":
+        """If it can, the fit that selects about `size` features, to compare at equal size."""
+        return self
 
     def pipeline(self) -> Predictor:
         return Prepared(self.training.steps, self.predictor())

@@ -60,13 +60,15 @@ def feature_table(
     weights: Mapping[str, Array],
     scores: Array,
     selected_only: bool = False,
+    further: Mapping[str, Array] | None = None,
 ) -> pd.DataFrame:
     """Features ranked by Haufe pattern: their correlation with the model's own scores.
 
     Weights alone mislead, since a feature may get one for cancelling noise in others
     (Haufe et al. 2014). With several responses, a feature is ranked by its strongest.
+    `further` columns have a value for every feature of the views in turn.
     """
-    tables = []
+    tables, start = [], 0
     for name, weight in weights.items():
         view = cohort.views[name]
         kept = np.flatnonzero(weight.any(axis=1)) if selected_only else slice(None)
@@ -81,5 +83,8 @@ def feature_table(
             for index, response in enumerate(target.response_names):
                 columns[f"effect_{response}"] = pattern[:, index]
                 columns[f"weight_{response}"] = weight[:, index]
+        for column, values in (further or {}).items():
+            columns[column] = values[start : start + view.width][kept]
+        start += view.width
         tables.append(view.layout.features.iloc[kept].assign(**columns))
     return ranked(pd.concat(tables))

@@ -1,7 +1,7 @@
 """The one way in to a model, which sees to what no single method should have to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -120,6 +120,11 @@ class SeparateFits(Fit):
         table = ranked(pd.concat(part.biomarkers().assign(task=name) for name, part in parts))
         return table.drop_duplicates(["view", "name"], ignore_index=True)
 
+    def resized(self, size: int) -> Fit:
+        """Shares the size equally among the tasks."""
+        each = -(-size // len(self.fits))
+        return replace(self, fits=[part.resized(each) for part in self.fits])
+
 
 def fit(model: Model, training: Training, target: Target) -> Fit:
     if entry_of(model).splits_tasks(target.kind):
@@ -128,8 +133,8 @@ def fit(model: Model, training: Training, target: Target) -> Fit:
             known = np.flatnonzero(~np.isnan(task.values[:, 0]))
             rows = training if len(known) == len(task) else training[known]
             fits.append(fit(model, rows, task[known]))
-        tuned = {name: part.tuned for name, part in zip(target.names, fits, strict=True)}
-        return SeparateFits(training=training, target=target, fits=fits, details=tuned)
+        details = {n: part.tuned | part.details for n, part in zip(target.names, fits, strict=True)}
+        return SeparateFits(training=training, target=target, fits=fits, details=details)
     if _is_constant(target) or len(set(training.raw.groups)) < 2:
         # A fold or a resample can lack the contrast that the whole cohort has.
         return ConstantFit(training=training, target=target)

@@ -24,6 +24,8 @@ from brainmine.pipeline.units import CACHE, Record, Result, Unit, digest
 
 DEFAULT_PERMUTATIONS = 999
 BATCHED_BLOCK, BLOCK = 250, 10
+VERSION = "2"
+"""Of the files that the units leave for one another."""
 
 
 def blocks(count: int, size: int) -> list[range]:
@@ -76,9 +78,8 @@ class FitStage:
 
     def _plan(self, folder: str, method: str, learner: Learner, inputs: dict[str, str]) -> Plan:
         folder = f"{self.problem.folder}/{folder}"
-        return Plan(
-            folder, learner, inputs, results.Finished(folder, f"{CACHE}/{folder}", method, [])
-        )
+        done = results.Finished(folder, f"{CACHE}/{folder}", method, [])
+        return Plan(folder, learner, inputs | {"fitting code": VERSION}, done)
 
     def _model(self, settings: MethodSettings) -> Plan:
         model, cohort, preparation, inputs = self.problem.setting(settings)
@@ -125,16 +126,10 @@ class FitStage:
             for unit in self._resamples(plan, finals[name])
         ]
         choices = {name: self._choices(plan) for name, plan in self.models.items()}
-        self._complete(
-            "resampling",
-            later
-            + [
-                u
-                for name, units in choices.items()
-                for u in units
-                if u not in self.models[name].folds
-            ],
-        )
+        later += [
+            unit for units in choices.values() for unit in units if unit.name not in self.records
+        ]
+        self._complete("resampling", later)
         self._summarise(choices)
         return {
             name: self.records.get(f"{plan.folder}/results", Record({})).error
@@ -252,15 +247,8 @@ class FitStage:
         for key, size, files, work, labels in jobs:
             for numbers in blocks(getattr(self.analysis, key), size):
                 files.append(plan.file(f"{key}-{numbers.start}.json"))
-                plan.add(
-                    f"{key}-{numbers.start}",
-                    {key: str(numbers.stop)},
-                    work,
-                    files[-1],
-                    learner,
-                    labels,
-                    numbers,
-                )
+                job = (work, files[-1], learner, labels, numbers)
+                plan.add(f"{key}-{numbers.start}", {key: str(numbers.stop)}, *job)
         return plan.units[before:]
 
     def _choices(self, plan: Plan) -> list[Unit]:

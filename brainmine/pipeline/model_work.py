@@ -13,6 +13,7 @@ from brainmine.evaluation.metrics import loss
 from brainmine.evaluation.resampling import Shuffler
 from brainmine.evaluation.shift import FeatureReference, subgroups
 from brainmine.evaluation.validation import Fold, Learner
+from brainmine.pipeline.paths import path_file
 from brainmine.pipeline.saved import SavedModel, SavedView, model_files
 from brainmine.pipeline.units import Result
 
@@ -22,12 +23,12 @@ MOST_LISTED = 100_000
 def predict_fold(output: str, learner: Learner, target: Target, fold: Fold) -> Result:
     fit = fold.fit(learner, target)
     inner = None if fit.held_out is None else loss(fit.target, fit.held_out)
-    outputs = fit.predict(fold.test_cohort(learner))
+    outputs = fit.predict(test := fold.test_cohort(learner))
     if not np.isfinite(outputs).all():
         raise FloatingPointError("the model's predictions are not finite")
-    return Result(
-        {output: outputs}, {"tuned": fit.tuned, "details": fit.details, "inner_loss": inner}
-    )
+    paths = path_file(output, [fit.path(test)])
+    info = {"tuned": fit.tuned, "details": fit.details, "inner_loss": inner}
+    return Result({output: outputs} | paths, info | {"has_path": bool(paths)})
 
 
 def choose_in_fold(learner: Learner, target: Target, fold: Fold) -> Result:
@@ -75,7 +76,12 @@ def fit_everyone(
 
 
 def bootstrap(output: str, learner: Learner, target: Target, numbers: Sequence[int]) -> Result:
-    return Result({output: [replication.bootstrap_selection(learner, target, n) for n in numbers]})
+    top, selections, paths = replication.top_count(learner), [], []
+    for number in numbers:
+        fit = replication.bootstrap_fit(learner, target, number)
+        selections.append(replication.selections(fit, top))
+        paths.append(fit.path())
+    return Result({output: selections} | path_file(output, paths))
 
 
 def split_halves(

@@ -15,12 +15,14 @@ from brainmine.core.errors import InputError
 from brainmine.core.target import Target
 from brainmine.evaluation import replication
 from brainmine.evaluation.metrics import Predictions, primary_name
+from brainmine.evaluation.path import path_table
 from brainmine.evaluation.resampling import Shuffler
 from brainmine.evaluation.shift import ScoreReference
 from brainmine.evaluation.summary import Estimates, calibration, confound_correlations, per_site
 from brainmine.evaluation.validation import Learner, gather, out_of_fold, permutation_test
 from brainmine.formats.output import read_json, read_tsv
 from brainmine.pipeline.model_work import shuffled_targets
+from brainmine.pipeline.paths import read_paths
 from brainmine.pipeline.problem import describe_target
 from brainmine.pipeline.saved import model_files, read_model
 from brainmine.pipeline.units import Result
@@ -154,7 +156,9 @@ def summarise(
 
     biomarkers = read_tsv(design.root / model.cache / "biomarkers.tsv")
     if selections := _joined(design.root, model.bootstraps):
-        biomarkers["stability"] = replication.frequency(biomarkers, selections)
+        for column in dict.fromkeys(column for each in selections for column in each):
+            counted = [each.get(column, []) for each in selections]
+            biomarkers[column] = replication.frequency(biomarkers, counted)
         metrics["bootstraps"] = len(selections)
     if halves := _joined(design.root, model.halves):
         biomarkers["replication"] = replication.frequency(biomarkers, [h["shared"] for h in halves])
@@ -175,11 +179,15 @@ def summarise(
             )
         )
     saved = replace(read_model(design.root / model.cache), scores=ScoreReference.of(repeats[0]))
-    files = {
+    files: dict[str, Any] = {
         "predictions.tsv": pd.concat(tables),
         "biomarkers.tsv": biomarkers,
         "metrics.json": metrics,
     }
+    if all(info["has_path"] for info in model.fold_info):
+        folds = [read_paths(design.root, names) for names in model.folds]
+        resamples = read_paths(design.root, model.bootstraps)
+        files["path.tsv"] = path_table(design.target, design.splits, folds, resamples)
     return Result(
         model_files(saved, model.folder) | {f"{model.folder}/{n}": c for n, c in files.items()}
     )

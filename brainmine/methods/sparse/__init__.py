@@ -1,0 +1,1 @@
+"""Models that select features: sparse, multi-task and fused."""

@@ -1,0 +1,99 @@
+"""A training set's views, side by side, as the solvers take them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from brainmine.core.arrays import Array, codes
+from brainmine.core.cohort import Cohort
+from brainmine.core.layouts import Columns
+from brainmine.core.target import Target
+from brainmine.methods.preparation import Regression
+from brainmine.methods.training import Training
+from brainmine.numerics import projection
+from brainmine.numerics.sparse.features import Features
+
+
+def _joined(cohort: Cohort) -> Array:
+    first, *rest = (view.values for view in cohort.views.values())
+    return np.hstack([first, *rest]) if rest else first
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Some distinct rows of a training set."""
+
+    features: Features
+    free: Array
+    counts: Array
+    """How often each row occurs; a bootstrap repeats some."""
+
+    @property
+    def rows(self) -> Array:
+        return self.features.rows
+
+
+class Design:
+    """Prepared features, made orthogonal to the confounds and covariates."""
+
+    def __init__(self, training: Training) -> None:
+        self.training, self.values = training, _joined(training.cohort)
+        self.regression = Regression.learn(self.values, training.raw, training.adjusted_for)
+        self.features, self.free = self._features(self.values, training.raw), training.free()
+
+    @classmethod
+    def of(cls, training: Training) -> "Design":
+        return training.share("sparse design", lambda: cls(training))
+
+    def _features(self, values: Array, cohort: Cohort) -> Features:
+        variables = cohort.design(self.regression.variables) - self.regression.centre
+        return replace(Features.of(values), basis=variables, slopes=self.regression.slopes)
+
+    def tested(self, test: Cohort) -> Part:
+        features = self._features(_joined(self.training.prepare(test)), test)
+        return Part(features, self.training.free(test), np.ones(len(test)))
+
+    def _distinct(self, features: Features, rows: Array, target: Target) -> Part:
+        """Repeated rows become weights, which spares a bootstrap a third of its work."""
+        scans = [view.rows for view in self.training.raw.views.values()]
+        known = [np.nan_to_num(target.values, nan=np.inf), self.free, features.basis.round(9)]
+        keys = np.column_stack([*scans, codes(self.training.raw.sites), *known])[rows]
+        _, first, counts = np.unique(keys, axis=0, return_index=True, return_counts=True)
+        return Part(features[rows[first]], self.free[rows[first]], counts)
+
+    def everyone(self, target: Target) -> Part:
+        return self._distinct(self.features, np.arange(len(target)), target)
+
+    def folds(self, target: Target) -> list[tuple[Part, Part]]:
+        """The training and the held-out part of each inner fold."""
+        training, folds = self.training, []
+        variables = np.hstack(
+            [training.nuisance, training.raw.design(training.preparation.confounds)]
+        )
+        for train, test in training.inner_folds(target):
+            features = self.features  # the intercept is all the recentring that these need
+            if variables.size:
+                recentre = partial(training.recentre, rows=train)
+                features = Features.adjusted(self.values, recentre, projection.basis(variables))
+            held_out = Part(features[test], self.free[test], np.ones(len(test)))
+            folds.append((self._distinct(features, train, target), held_out))
+        return folds
+
+    def by_view(self, values: Array) -> dict[str, Array]:
+        """Split an array with a row per feature."""
+        views = self.training.raw.views
+        ends = np.cumsum([view.width for view in views.values()])
+        return dict(zip(views, np.split(values, ends[:-1]), strict=True))
+
+    @cached_property
+    def regions(self) -> tuple[Array, Array]:
+        """The groups' names, and each feature's group. One name in two views is one group."""
+        names: list[str] = []
+        for view in self.training.raw.views.values():
+            if isinstance(layout := view.layout, Columns):
+                names += layout.groups
+            else:  # region names may repeat, so edges go by their labels
+                names += layout.features.get("edges", layout.features["name"]).tolist()
+        distinct, labels = np.unique(names, return_inverse=True)
+        return distinct, labels

@@ -1,0 +1,1 @@
+"""Convex sparse models: any loss with any penalty, certified by a duality gap."""

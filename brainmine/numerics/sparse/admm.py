@@ -1,0 +1,240 @@
+"""ADMM for least squares with two penalties whose groups overlap."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from brainmine.core.arrays import Array
+from brainmine.numerics.sparse.features import Features
+from brainmine.numerics.sparse.kernels import compiled
+from brainmine.numerics.sparse.losses import Squared
+from brainmine.numerics.sparse.path import LEAST_CANDIDATES
+from brainmine.numerics.sparse.penalty import Groups
+from brainmine.numerics.sparse.solution import TOLERANCE, Solution
+
+BURST, MAX_ITERATIONS, BALANCED_UNTIL = 10, 5000, 500
+IMBALANCE, RELAXATION = 3.0, 1.7
+# With no more features than this, one factorisation of them all is cheaper than a working set.
+FEW_FEATURES = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Fusion:
+    """`strength * sum over groups g and columns e of sqrt(size of g) * |(W operator)[g, e]|`."""
+
+    operator: Array
+    """Tasks x columns."""
+    groups: Groups
+    strength: float
+
+
+@compiled
+def _residuals(gaps: tuple, weights: Array) -> tuple[Array, Array]:
+    """Weighted residuals (tasks x samples), and the optimal intercepts that they assume."""
+    columns, targets, sample_weights, free, regressors = gaps
+    errors, intercepts = np.dot(weights, columns), np.zeros((len(targets), len(free)))
+    for task in range(len(targets)):
+        for column in range(len(free)):
+            total = 0.0
+            for i in range(columns.shape[1]):
+                total += regressors[task, column, i] * (targets[task, i] - errors[task, i])
+            intercepts[task, column] = total
+        for column in range(len(free)):
+            for i in range(columns.shape[1]):
+                errors[task, i] += intercepts[task, column] * free[column, i]
+        for i in range(columns.shape[1]):
+            errors[task, i] = sample_weights[task, i] * (targets[task, i] - errors[task, i])
+    return errors, intercepts
+
+
+@compiled
+def _iterate(
+    data: tuple,
+    has_gaps: bool,
+    factors: tuple,
+    penalty: tuple,
+    variables: tuple,
+    rho: float,
+) -> tuple[float, float]:
+    """A burst of iterations, in place. Returns the primal and the dual residual.
+
+    Arrays are tasks (or the operator's columns) x features. The copies `sparse` of W and `fused`
+    of W S each bear one penalty, and have the scaled duals `u` and `v`.
+    """
+    axes, spectrum, start, rotation, task_spectrum = factors
+    operator, starts, row_strength, fusion_strength = penalty
+    weights, sparse, fused, u, v = variables
+    tasks, width = weights.shape
+    primal = dual = 0.0
+    for _ in range(BURST):
+        # With gaps, the complete data's Hessian majorises the loss; the step is then from W.
+        slopes = np.dot(_residuals(data, weights)[0], data[0].T) if has_gaps else start
+        mixed, slack = np.dot(operator.T, weights), np.empty_like(fused)
+        for e in range(len(fused)):
+            for j in range(width):
+                slack[e, j] = fused[e, j] - v[e, j] - has_gaps * mixed[e, j]
+        right = np.dot(operator, slack)
+        for t in range(tasks):
+            for j in range(width):
+                pull = right[t, j] + sparse[t, j] - u[t, j] - has_gaps * weights[t, j]
+                right[t, j] = slopes[t, j] + rho * pull
+
+        # The Sylvester equation is diagonal in the eigenvectors of X'X and of S S'.
+        right = np.dot(rotation.T, right)
+        along = np.dot(right, axes.T)
+        for t in range(tasks):
+            for a in range(len(axes)):
+                along[t, a] *= spectrum[a] / (spectrum[a] + rho * (1 + task_spectrum[t]))
+        explained = np.dot(along, axes)
+        for t in range(tasks):
+            for j in range(width):
+                right[t, j] = (right[t, j] - explained[t, j]) / (rho * (1 + task_spectrum[t]))
+        step, norms = np.dot(rotation, right), np.zeros(width)
+        for t in range(tasks):
+            for j in range(width):
+                weights[t, j] = step[t, j] + has_gaps * weights[t, j]
+                u[t, j] += RELAXATION * weights[t, j] + (1 - RELAXATION) * sparse[t, j]
+                norms[j] += u[t, j] ** 2
+        for j in range(width):
+            norms[j] = 1 - row_strength / max(rho * np.sqrt(norms[j]), row_strength)
+
+        primal, mixed = 0.0, np.dot(operator.T, weights)
+        for e in range(len(fused)):
+            for group in range(len(starts) - 1):
+                first, last, squares = starts[group], starts[group + 1], 0.0
+                for j in range(first, last):
+                    v[e, j] += RELAXATION * mixed[e, j] + (1 - RELAXATION) * fused[e, j]
+                    squares += v[e, j] ** 2
+                limit = fusion_strength * np.sqrt(last - first) / rho
+                factor = 1 - limit / np.sqrt(squares) if squares > limit**2 else 0.0
+                for j in range(first, last):
+                    slack[e, j] = factor * v[e, j] - fused[e, j]
+                    fused[e, j] = factor * v[e, j]
+                    v[e, j] -= fused[e, j]
+                    primal += (mixed[e, j] - fused[e, j]) ** 2
+        dual, moved = 0.0, np.dot(operator, slack)
+        for t in range(tasks):
+            for j in range(width):
+                shrunk = norms[j] * u[t, j]
+                dual += (shrunk - sparse[t, j] + moved[t, j]) ** 2
+                primal += (weights[t, j] - shrunk) ** 2
+                sparse[t, j] = shrunk
+                u[t, j] -= shrunk
+    return np.sqrt(primal), rho * np.sqrt(dual)
+
+
+def _lengths(weights: Array) -> Array:
+    return np.sqrt(np.einsum("tj,tj->j", weights, weights))
+
+
+class FusedSolver:
+    """Minimises `loss(X W + free B) + strength * l21(W) + fusion(W)`, like `PathSolver`.
+
+    The working set holds whole groups, and only grows.
+    """
+
+    def __init__(
+        self,
+        features: Features,
+        free: Array,
+        loss: Squared,
+        fusion: Fusion,
+        tolerance: float = TOLERANCE,
+    ) -> None:
+        self.features, self.loss, self.fusion, self.tolerance = features, loss, fusion, tolerance
+        self.free = np.array(free.T, float, order="C")
+        self.operator = np.array(fusion.operator, float, order="C")
+        weighted = loss.weights[:, None] * self.free
+        self.regressors = np.linalg.pinv(weighted @ free, 1e-10, hermitian=True) @ weighted
+        self.has_gaps = bool((loss.weights != loss.weights[0]).any())
+        self.task_spectrum, rotation = np.linalg.eigh(self.operator @ self.operator.T)
+        self.rotation, self.rho = np.ascontiguousarray(rotation), 1.0
+
+        tasks, count = self.operator.shape
+        self.chosen, self.columns = np.zeros(0, int), np.zeros((0, len(free)))
+        self.variables = tuple(np.zeros((n, 0)) for n in (tasks, tasks, count, tasks, count))
+        nothing = np.zeros((1, len(free)))
+        residuals, intercepts = _residuals(self._data(nothing), np.zeros((tasks, 1)))
+        self.null = max(self._loss(residuals), 1e-6 * loss.expand(0 * residuals).value, 1e-300)
+        self.start = features.products(residuals).T
+        self.norms = _lengths(self.start)
+        self.largest = float(self.norms.max())
+        """A strength at which every weight is zero, whatever the fusion."""
+        self.empty = Solution(self.largest, self.chosen, np.zeros((0, tasks)), intercepts.T, 0)
+
+    def _data(self, columns: Array) -> tuple:
+        return columns, self.loss.targets, self.loss.weights, self.free, self.regressors
+
+    def _loss(self, residuals: Array) -> float:
+        weights = self.loss.weights
+        return np.vdot(residuals, residuals / np.where(weights > 0, weights, 1)) / 2
+
+    def solve(self, strength: float) -> Solution:
+        if strength >= self.largest:
+            return replace(self.empty, strength=strength)
+        self._enlist(strength)
+        goal, done = self.tolerance * self.null, 0
+        while True:
+            data = self._data(self.columns)
+            penalty = (self.operator, self.groups.starts, strength, float(self.fusion.strength))
+            primal, dual = _iterate(
+                data, self.has_gaps, self.factors, penalty, self.variables, self.rho
+            )
+            done += BURST
+            _, sparse, _, u, v = self.variables
+            residuals, intercepts = _residuals(data, sparse)
+            norms = _lengths(residuals @ self.columns.T - self.rho * self.operator @ v)
+            gap = self._gap(strength, residuals, norms.max())
+            if gap <= goal or done >= MAX_ITERATIONS:
+                if len(norms) < self.features.width:
+                    self.norms = _lengths(self.features.products(residuals).T)
+                    self.norms[self.groups.members] = norms
+                    gap = self._gap(strength, residuals, self.norms.max())
+                if gap <= goal or not self._enlist(strength):
+                    members = self.groups.members
+                    return Solution.of(strength, members, sparse.T, intercepts.T, gap / self.null)
+                done = 0
+            elif done <= BALANCED_UNTIL and max(primal, dual) > IMBALANCE * min(primal, dual) > 0:
+                factor = 2.0 if primal > dual else 0.5
+                self.rho *= factor
+                u /= factor
+                v /= factor
+
+    def _gap(self, strength: float, residuals: Array, norm: float) -> float:
+        sparse = self.variables[1]
+        fused = np.sqrt(self.groups.sizes) @ self.groups.norms(sparse.T @ self.operator)
+        penalty = strength * _lengths(sparse).sum() + self.fusion.strength * fused.sum()
+        dual = self.loss.dual(-strength / max(norm, strength) * residuals)
+        return self._loss(residuals) + penalty - dual
+
+    def _enlist(self, strength: float) -> bool:
+        """Let in more groups if any outside is wanted, and factorise anew."""
+        groups = self.fusion.groups
+        norms = np.maximum.reduceat(self.norms[groups.members], groups.starts[:-1])
+        norms[self.chosen] = -1
+        if norms.max() <= strength:
+            return False
+        room = max(LEAST_CANDIDATES, len(self.chosen))
+        new = np.argsort(-norms, kind="stable")[: (norms >= 0).sum()]
+        new = new if self.features.width <= FEW_FEATURES else new[:room]
+        self.chosen = np.concatenate([self.chosen, new])
+        self.groups = groups.pick(self.chosen)
+        columns = self.features.columns(groups.pick(new).members)
+        self.columns = np.concatenate([self.columns, columns])
+        self.variables = tuple(
+            np.hstack([old, np.zeros((len(old), len(columns)))]) for old in self.variables
+        )
+
+        roots = np.sqrt(self.loss.weights.max(axis=0))
+        design, free = self.columns * roots, self.free * roots
+        design -= (design @ np.linalg.pinv(free, 1e-10)) @ free
+        wide = len(design) > design.shape[1]
+        spectrum, vectors = np.linalg.eigh(design.T @ design if wide else design @ design.T)
+        kept = spectrum >= 1e-12 * spectrum[-1]
+        spectrum, axes = spectrum[kept], vectors[:, kept].T
+        axes = axes @ design.T / np.sqrt(spectrum)[:, None] if wide else axes
+        start = self.start[:, self.groups.members]
+        self.factors = tuple(
+            map(np.ascontiguousarray, (axes, spectrum, start, self.rotation, self.task_spectrum))
+        )
+        return True
