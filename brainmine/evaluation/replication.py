@@ -125,7 +125,8 @@ def verdict(splits: Sequence[dict[str, Any]], top: int) -> dict[str, Any]:
 
     The top level judges the ranking; `selection` and `weights` are there if the model selects.
     """
-    found = _against_chance(splits, "ranking") | {"top": top, "splits": len(splits)}
+    found = _against_chance(splits, "ranking")
+    found |= {"top": top, "splits": len(splits)}
     for name in ("selection", "weights"):
         if all(name in split["overlaps"] for split in splits):
             found[name] = _against_chance(splits, name)

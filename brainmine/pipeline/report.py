@@ -7,7 +7,7 @@ from brainmine.pipeline.runner import Runner
 from brainmine.pipeline.study import Study
 from brainmine.pipeline.units import Result, Unit, digest
 
-VERSION = "1"
+VERSION = "2"
 PAGE = "report/index.html"
 
 
@@ -45,13 +45,18 @@ def report(study: Study, runner: Runner) -> Path:
         for kind, methods in (("models", analysis.models), ("mined", analysis.mine))
         for settings in methods
     ]
+    sources = {folder: (f"{folder}/*", "views/*/regions.tsv") for folder in folders} | {
+        f"analyses/{name}": (f"analyses/{name}/analysis.json", f"analyses/{name}/models/*/*")
+        for name in study.analyses
+        if any(root.glob(f"analyses/{name}/models/*/path.tsv"))
+    }
     figures = [
         Unit(
             f"report/figures/{folder.replace('/', '@')}",
-            {"results": contents(f"{folder}/*", "views/*/regions.tsv"), "code": VERSION},
+            {"results": contents(*patterns), "code": VERSION},
             partial(_draw, root, folder),
         )
-        for folder in folders
+        for folder, patterns in sources.items()
     ]
     runner.sweep("report/figures", figures)
     runner.require("figures", figures, serial=True)  # pyplot is not safe on threads

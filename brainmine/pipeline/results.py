@@ -185,9 +185,9 @@ def summarise(
         "metrics.json": metrics,
     }
     if all(info["has_path"] for info in model.fold_info):
-        folds = [read_paths(design.root, names) for names in model.folds]
+        traces = [read_paths(design.root, names) for names in model.folds]
         resamples = read_paths(design.root, model.bootstraps)
-        files["path.tsv"] = path_table(design.target, design.splits, folds, resamples)
+        files["path.tsv"] = path_table(design.target, design.splits, traces, resamples)
     return Result(
         model_files(saved, model.folder) | {f"{model.folder}/{n}": c for n, c in files.items()}
     )

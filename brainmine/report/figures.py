@@ -1,8 +1,9 @@
-"""The figures of one model or miner."""
+"""The figures of a model, a miner or an analysis."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -10,25 +11,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.rcsetup import cycler
 
 from brainmine.formats.output import read_tsv
-from brainmine.report.results import MethodResult
+from brainmine.report import sparse_figures
+from brainmine.report.results import MethodResult, read_analysis
+from brainmine.report.style import GREY, PALETTE, SIGNED, STYLE, VERMILION
 from brainmine.report.wording import ALPHA, LABELS
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-BLUE, VERMILION, GREY = "#0072B2", "#D55E00", "#8a9199"
-PALETTE = (BLUE, VERMILION, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-STYLE: dict = {
-    "font.size": 9,
-    "axes.titlesize": 10,
-    "axes.titlelocation": "left",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.prop_cycle": cycler(color=PALETTE),
-    "legend.frameon": False,
-    "text.parse_math": False,  # a `$` in a name is no formula
-}
 DRAWN_EDGES = 30
 DPI = 130
 
@@ -130,9 +119,7 @@ def _connectome(result: MethodResult) -> Figure | None:
         regions.loc[touched, ["x", "y", "z"]].to_numpy(),
         node_color="#333333",
         node_size=8 + 6 * np.count_nonzero(weights[touched], axis=1),
-        edge_cmap=matplotlib.colors.LinearSegmentedColormap.from_list(
-            "effect", [BLUE, "white", VERMILION]
-        ),
+        edge_cmap=SIGNED,
         edge_vmin=-largest,
         edge_vmax=largest,
         edge_kwargs={"linewidth": 1.8},
@@ -146,17 +133,27 @@ def _connectome(result: MethodResult) -> Figure | None:
 FIGURES: dict[str, Callable[[MethodResult], Figure | None]] = {
     "performance": _performance,
     "connectome": _connectome,
+    "tasks": sparse_figures.task_weights,
+    "regions": sparse_figures.regions_and_graph,
 }
 
 
-def draw_all(root: Path, folder: str) -> dict[str, bytes]:
+def _drawn(figures: Mapping[str, Callable[[Any], Figure | None]], result: Any) -> dict[str, bytes]:
     """PNG files by name, for the figures that the results allow."""
-    result, images = MethodResult(root, folder), {}
+    images = {}
     with matplotlib.rc_context(STYLE):
-        for name, draw in FIGURES.items() if result.summary else ():
+        for name, draw in figures.items():
             if figure := draw(result):
                 figure.savefig(
                     buffer := io.BytesIO(), format="png", dpi=DPI, metadata={"Software": None}
                 )
                 images[f"{name}.png"] = buffer.getvalue()
     return images
+
+
+def draw_all(root: Path, folder: str) -> dict[str, bytes]:
+    """The figures for the folder of a model, a miner or a whole analysis."""
+    if (root / folder / "analysis.json").is_file():
+        return _drawn({"paths": sparse_figures.paths}, read_analysis(root, Path(folder).name))
+    result = MethodResult(root, folder)
+    return _drawn(FIGURES, result) if result.summary else {}

@@ -9,14 +9,14 @@ import jinja2
 from brainmine import __version__
 from brainmine.formats.output import read_json, read_tsv
 from brainmine.methods.registry import REGISTRY
-from brainmine.report import wording
-from brainmine.report.results import MethodResult, read_analysis
+from brainmine.report import paths, wording
+from brainmine.report.results import AnalysisResult, MethodResult, read_analysis
 
 LISTED_BIOMARKERS = 20
 LISTED_EXCLUSIONS = 200
 
 
-def _image(result: MethodResult, name: str) -> str | None:
+def _image(result: MethodResult | AnalysisResult, name: str) -> str | None:
     file = result.root / "report/figures" / result.folder / f"{name}.png"
     return (
         f"data:image/png;base64,{b64encode(file.read_bytes()).decode()}" if file.is_file() else None
@@ -37,6 +37,7 @@ def render(root: Path, analyses: list[str]) -> str:
     )
     environment.filters |= {"number": wording.number, "p": wording.p_value, "count": "{:,}".format}
     environment.globals |= {"wording": wording, "image": _image, "top": _top, "registry": REGISTRY}
+    environment.globals["paths"] = paths
     excluded = read_tsv(root / "samples.tsv").query("status == 'excluded'")
     return environment.get_template("report.html").render(
         title=root.name,

@@ -40,15 +40,30 @@ class MethodResult:
         classes = ("observed", "predicted") if "classes" in self.summary["target"] else ()
         return read_tsv(self.path / "predictions.tsv", ("target", "positive", *classes))
 
+    def table(self, name: str, text: tuple[str, ...] = ()) -> pd.DataFrame | None:
+        """A table that only some methods write."""
+        return read_tsv(self.path / name, text) if (self.path / name).is_file() else None
+
 
 @dataclass(frozen=True)
 class AnalysisResult:
+    root: Path
     name: str
     summary: dict[str, Any]
     models: list[MethodResult]
     mined: list[MethodResult]
     comparisons: pd.DataFrame | None
     best: dict[str, Any] | None
+
+    @property
+    def folder(self) -> str:
+        return f"analyses/{self.name}"
+
+    @cached_property
+    def paths(self) -> dict[str, pd.DataFrame]:
+        """Each model's `path.tsv`, if it has one."""
+        tables = {model.name: model.table("path.tsv") for model in self.models}
+        return {name: table for name, table in tables.items() if table is not None}
 
     @property
     def failures(self) -> dict[str, str]:
@@ -70,6 +85,7 @@ def read_analysis(root: Path, name: str) -> AnalysisResult:
     compared = len(models) > 1 and (folder / "best.json").is_file()
     comparisons = read_tsv(folder / "comparisons.tsv", ("model", "versus")) if compared else None
     return AnalysisResult(
+        root,
         name,
         summary,
         models,

@@ -7,6 +7,7 @@ from brainmine.report.results import MethodResult
 
 ALPHA = 0.05
 NOTABLE_R = 0.3
+SLIGHT_OVERLAP = 0.2
 LABELS = {
     "auc": "AUC",
     "within_site_auc": "Within-site AUC",
@@ -79,7 +80,14 @@ def predicts(metrics: dict[str, Any]) -> bool:
 
 def is_finding(metrics: dict[str, Any]) -> bool:
     """Whether a model's biomarkers deserve to be read as more than a description of its fit."""
-    return predicts(metrics) and metrics.get("replication", {}).get("replicates", False)
+    if not metrics.get("replication"):
+        return False
+    return predicts(metrics) and not any(sentence.warns for sentence in _replication(metrics))
+
+
+def _holds(found: dict[str, Any]) -> bool:
+    """Among thousands of features, an overlap can beat chance and still be next to none."""
+    return found["replicates"] and found["overlap"] >= SLIGHT_OVERLAP
 
 
 def _baselines(metrics: dict[str, Any]) -> Sentence:
@@ -137,29 +145,53 @@ def _confounds(metrics: dict[str, Any]) -> list[Sentence]:
     return [Sentence(f"Its scores also follow {', '.join(strong)}.", True)] if strong else []
 
 
-def _replication(metrics: dict[str, Any]) -> list[Sentence]:
-    if not (found := metrics.get("replication")):
-        return []
+def _overlap(subject: str, among: str, found: dict[str, Any], holds: bool) -> Sentence:
     figures = (
-        f"two halves of the cohort share {found['overlap']:.0%} of their top {found['top']}, "
+        f"two halves of the cohort share {found['overlap']:.0%} of {among}, "
         f"against {found['shuffled_overlap']:.0%} (at most "
         f"{found['highest_shuffled_overlap']:.0%}) with shuffled labels"
     )
-    if found["replicates"]:
-        return [Sentence(f"Its biomarkers replicate beyond chance: {figures}.")]
     midway = (found["shuffled_overlap"] + found["highest_shuffled_overlap"]) / 2
-    claim = (
-        "are not shown to replicate"
-        if found["overlap"] > midway
-        else "replicate no better than chance"
-    )
-    return [Sentence(f"Its biomarkers {claim}: {figures}.", True)]
+    if found["replicates"]:
+        claim = "replicate beyond chance" if holds else "mostly do not replicate"
+    elif found["overlap"] > midway:
+        claim = "are not shown to replicate"
+    else:
+        claim = "replicate no better than chance"
+    return Sentence(f"Its {subject} {claim}: {figures}.", not holds)
+
+
+def _replication(metrics: dict[str, Any]) -> list[Sentence]:
+    if not (found := metrics.get("replication")):
+        return []
+    top = f"their top {found['top']}"
+    if not (selection := found.get("selection")):
+        return [_overlap("biomarkers", top, found, found["replicates"])]
+    among = f"the {selection['size']:,.0f} that each selects"
+    sentences = [_overlap("selected features", among, selection, _holds(selection))]
+    # With no more features than the top holds, the other two would say the same again.
+    for subject, part in (("largest weights", found.get("weights")), ("strongest patterns", found)):
+        if part and (selection["size"] > found["top"] or _holds(part) != _holds(selection)):
+            sentences.append(_overlap(subject, top, part, _holds(part)))
+    return sentences
+
+
+def _convergence(metrics: dict[str, Any]) -> list[Sentence]:
+    """A model that is fitted task by task has details for each task."""
+    fits = [metrics["details"], *(fold["details"] for fold in metrics["folds"])]
+    fits += [part for fit in fits for part in fit.values() if isinstance(part, dict)]
+    gaps = [f["duality_gap"] for f in fits if "duality_gap" in f and not f.get("converged", True)]
+    if not gaps:
+        return []
+    text = f"{len(gaps)} of its fits stopped short, at a duality gap of up to {max(gaps):.1g}."
+    return [Sentence(f"{text} Treat its weights as approximate, or set a larger `alpha`.", True)]
 
 
 def model_verdict(result: MethodResult) -> list[Sentence]:
     metrics = result.summary
     first = [Sentence(headline(metrics)), _baselines(metrics), _significance(metrics)]
-    return first + _within_sites(metrics) + _confounds(metrics) + _replication(metrics)
+    checks = (_within_sites, _confounds, _replication, _convergence)
+    return first + [sentence for check in checks for sentence in check(metrics)]
 
 
 def mined_verdict(result: MethodResult) -> str:

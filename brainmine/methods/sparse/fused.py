@@ -13,6 +13,7 @@ from brainmine.methods.sparse.design import Design, Part
 from brainmine.methods.sparse.model import Choice, Setting, Solver
 from brainmine.methods.sparse.penalised import Mtfl
 from brainmine.methods.sparse.tasks import series
+from brainmine.numerics.sparse.losses import Squared
 from brainmine.numerics.tuning import tune
 
 FUSIONS = 0.3 * 10 ** (-np.arange(4) / 2)
@@ -44,6 +45,7 @@ class GroupMtfl(Mtfl):
         groups = Groups.of(self.labels(setting.design))
         fusion = Fusion(matrix / np.linalg.norm(matrix, 2), groups, self.fusion * plain.largest)
         loss = setting.tasks.loss(part.rows, part.counts)
+        assert isinstance(loss, Squared)
         return FusedSolver(part.features, part.free, loss, fusion, self.tolerance)
 
     def variants(self, setting: Setting) -> list[Self]:
@@ -148,7 +150,7 @@ class GfglMtfl(GroupMtfl):
         if given or self._source(setting) != "correlation":
             return [self]
         models = [self.model_copy(update={"threshold": value}) for value in THRESHOLDS]
-        by_links: dict[int, Self] = {}
+        by_links: dict[Any, Self] = {}
         for model in models:
             by_links.setdefault(np.count_nonzero(model._graph(setting, setting.everyone)), model)
         return [model for links, model in by_links.items() if links] or models[:1]

@@ -199,11 +199,12 @@ class SparseFit(LinearFit):
         if not self.model.path:
             return []
         part = None if test is None else self.setting.design.tested(test)
-        decode = self.setting.tasks.decoder.outputs
-        return [
-            PathPoint(s.strength, s.support, part and decode(s.scores(part.features, part.free)))
-            for s in self._solutions()
-        ]
+
+        def outputs(solution: Solution) -> Array | None:
+            decoder = self.setting.tasks.decoder
+            return decoder.outputs(solution.scores(part.features, part.free)) if part else None
+
+        return [PathPoint(s.strength, s.support, outputs(s)) for s in self._solutions()]
 
     def resized(self, size: int) -> Fit:
         passed = []

@@ -6,7 +6,8 @@ from numba import njit
 from brainmine.core.arrays import Array
 
 # Sums may be reordered, so that they vectorise; infinities keep their meaning.
-compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+OPTIONS: dict = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+compiled, inlined = njit(cache=True, **OPTIONS), njit(inline="always", **OPTIONS)
 MEMORY = 5
 """Sweeps between two extrapolations."""
 
@@ -59,7 +60,7 @@ def penalty_value(
     return total
 
 
-@compiled
+@inlined
 def _slope(columns: Array, curvature: Array, state: Array, row: int, task: int) -> float:
     if not len(curvature):
         return state[task, row]
@@ -69,7 +70,7 @@ def _slope(columns: Array, curvature: Array, state: Array, row: int, task: int) 
     return total
 
 
-@compiled
+@inlined
 def _move(
     columns: Array,
     curvature: Array,

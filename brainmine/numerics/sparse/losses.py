@@ -66,7 +66,7 @@ class Squared(Loss):
         return Expansion(np.vdot(gradient, errors) / 2, gradient, self.weights, UNCOUPLED)
 
     def dual(self, gradient: Array) -> float:
-        return -np.vdot(gradient, self.targets + self._unweighted(gradient) / 2)
+        return -float(np.vdot(gradient, self.targets + self._unweighted(gradient) / 2))
 
 
 class SquaredHinge(Squared):

@@ -155,8 +155,8 @@ class PathSolver:
             model, state = (self.columns, near.curvature, near.coupling), near.gradient.copy()
         else:
             model, state = (self.hessian, UNCOUPLED, UNCOUPLED), slopes.T.copy()
-        starts, *units = self.terms
-        penalty = (starts, *(strength * unit for unit in units))
+        starts, entrywise, groupwise, ridge = self.terms
+        penalty = (starts, strength * entrywise, strength * groupwise, strength * ridge)
         ceilings = self.ceilings * near.curvature.max()
         kernels.descend(model, penalty, ceilings, state, weights, accuracy, MAX_CYCLES)
         self._advance(strength, weights, MAX_HALVINGS)
