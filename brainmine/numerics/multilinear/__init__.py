@@ -1,0 +1,1 @@
+"""Decompositions of, and low-rank models on, stacks of tensors that are read in blocks."""

@@ -1,0 +1,162 @@
+"""CP decomposition by alternating least squares, plain or non-negative."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from brainmine.core.arrays import Array, generator
+from brainmine.numerics.multilinear.stack import (
+    Factors,
+    Stack,
+    balanced,
+    combine,
+    contract_each,
+    has_settled,
+    inner,
+    inverse,
+    leaning,
+    overlap,
+    project,
+    unit_columns,
+)
+
+FLOOR = 1e-12
+DEGENERATE = -0.85
+LEAST_COMPRESSED = 16
+
+
+@dataclass(frozen=True)
+class Cp:
+    scores: Array
+    """Samples x rank. They carry the components' weights, which fall from first to last."""
+    factors: list[Array]
+    """With unit columns."""
+    errors: list[float]
+    """The squared error after each sweep."""
+
+    @property
+    def is_degenerate(self) -> bool:
+        """Whether two components nearly cancel, as they do when no best fit exists."""
+        return bool(overlap([unit_columns(self.scores)[0], *self.factors]).min() < DEGENERATE)
+
+
+def nonnegative_step(factor: Array, products: Array, gram: Array) -> Array:
+    """Minimise over each column in turn, above zero (hierarchical alternating least squares)."""
+    factor = factor.copy()
+    for r in np.flatnonzero(np.diagonal(gram) > 0):
+        step = (products[:, r] - factor @ gram[:, r]) / gram[r, r]
+        factor[:, r] = np.maximum(FLOOR, factor[:, r] + step)
+    return factor
+
+
+def refine(
+    stack: Stack,
+    factors: Factors,
+    nonnegative: Collection[int] = (),
+    sweeps: int = 200,
+    tolerance: float = 1e-6,
+) -> Cp:
+    """Alternate from these factors. In `nonnegative`, mode 0 is the samples'.
+
+    A sweep reads the data once. A block's scores depend on that block alone, and its sum
+    weighted by those scores is all that the other modes need of it.
+    """
+    factors = [unit_columns(factor)[0] for factor in factors]
+    scores = np.zeros((len(stack), factors[0].shape[1]))
+    errors: list[float] = []
+    while len(errors) < sweeps and not has_settled(errors, tolerance):
+        gram = overlap(factors)
+        unmixing, sums = inverse(gram), np.empty(0)
+        for rows, block in stack.blocks():
+            products = inner(block, factors)
+            if 0 in nonnegative:
+                scores[rows] = nonnegative_step(scores[rows], products, gram)
+            else:
+                scores[rows] = products @ unmixing
+            part = combine(block, scores[rows])
+            sums = np.add(sums, part, out=sums) if rows.start else part
+        scores, weights = unit_columns(scores)
+        sizes = np.where(weights > 0, weights, 1)
+        for mode in range(len(factors)):
+            products = contract_each(sums, factors, mode) / sizes
+            gram = overlap([scores, *factors], skip=mode + 1)
+            if mode + 1 in nonnegative:
+                factor = nonnegative_step(factors[mode] * weights, products, gram)
+            else:
+                factor = products @ inverse(gram)
+            factors[mode], weights = unit_columns(factor)
+        scores *= weights
+        explained = 2 * np.vdot(products, factor) - np.vdot(gram, factor.T @ factor)
+        errors.append(max(stack.energy - float(explained), 0.0))
+
+    order, signs = np.argsort(-weights, kind="stable"), [leaning(factor) for factor in factors]
+    if 0 in nonnegative:
+        signs = [np.ones_like(weights)] * len(factors)
+    factors = [(factor * sign)[:, order] for factor, sign in zip(factors, signs, strict=True)]
+    return Cp((scores * np.prod(signs, axis=0))[:, order], factors, errors)
+
+
+def leading_axes(stack: Stack, rank: int) -> list[Array]:
+    """A start that depends on the data alone; fixed noise fills a mode smaller than the rank."""
+    filler = generator(0, "filler")
+    return [
+        np.hstack([vectors, filler.standard_normal((len(vectors), rank))])[:, :rank]
+        for _, vectors in stack.axes
+    ]
+
+
+def compress(stack: Stack, size: int) -> tuple[Array, list[Array]]:
+    """Each tensor's coordinates on at most `size` principal axes per mode, and those axes."""
+    bases = [vectors[:, :size] for _, vectors in stack.axes]
+    return stack.map(lambda block: project(block, bases)).astype(float), bases
+
+
+def decompose(
+    stack: Stack,
+    rank: int,
+    rng: np.random.Generator,
+    nonnegative: Collection[int] = (),
+    starts: int = 5,
+    sweeps: int = 200,
+    tolerance: float = 1e-6,
+) -> Cp:
+    """The best of one principal and several random starts.
+
+    The starts compete on a compressed copy, and only the winner is refined on the data.
+    """
+    cores, bases = compress(stack, max(LEAST_COMPRESSED, 2 * rank))
+    small = Stack.of(cores)
+    guesses = [leading_axes(small, rank)] + [
+        [rng.standard_normal((size, rank)) for size in small.shape] for _ in range(starts - 1)
+    ]
+    fits = (refine(small, guess, (), sweeps // 4, 100 * tolerance) for guess in guesses)
+    best = min(fits, key=lambda fit: fit.errors[-1])
+    best = refine(small, best.factors, (), sweeps, tolerance)
+    factors = [basis @ factor for basis, factor in zip(bases, best.factors, strict=True)]
+    for mode, factor in enumerate(factors):
+        if mode + 1 in nonnegative:
+            factors[mode] = np.maximum(factor * leaning(factor), FLOOR)
+    return refine(stack, factors, nonnegative, sweeps, tolerance)
+
+
+def factorise(
+    tensor: Array, rank: int, start: Factors | None = None, sweeps: int = 50
+) -> list[Array]:
+    """Balanced factors of one tensor, with no randomness.
+
+    A matrix has many equally good factorisations, so it gets its singular vectors.
+    """
+    if tensor.ndim > 2:
+        stack = Stack.of(tensor)
+        fit = refine(stack, start[1:] if start else leading_axes(stack, rank), sweeps=sweeps)
+        return balanced([fit.scores, *fit.factors])
+    if tensor.ndim == 1:
+        factors = [tensor[:, None].astype(float)]
+    else:
+        symmetric = np.array_equal(tensor, tensor.T)
+        left, values, right = np.linalg.svd(
+            tensor.astype(float), full_matrices=False, hermitian=symmetric
+        )
+        factors = [left[:, :rank] * values[:rank], right[:rank].T]
+    return balanced([np.pad(f, ((0, 0), (0, rank - f.shape[1]))) for f in factors])

@@ -1,0 +1,204 @@
+"""One tensor per sample, and the contractions that every multilinear method is made of.
+
+`factors` hold one matrix per mode, of size x rank. They stand for the sum, over columns, of
+the columns' outer products.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from math import prod
+
+import numpy as np
+
+from brainmine.core.arrays import Array
+
+BLOCK_VALUES = 1 << 23
+SINGULAR = 1e-12
+
+Factors = Sequence[Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """Tensors of one shape, of which a block at a time is in memory."""
+
+    read: Callable[[Array | slice], Array]
+    count: int
+    shape: tuple[int, ...]
+
+    @classmethod
+    def of(cls, tensors: Array) -> "Stack":
+        return cls(tensors.__getitem__, len(tensors), tensors.shape[1:])
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, rows: Array) -> "Stack":
+        if len(rows) * prod(self.shape) <= BLOCK_VALUES:
+            return Stack.of(self.read(rows))
+        return Stack(lambda block: self.read(rows[block]), len(rows), self.shape)
+
+    def blocks(self) -> Iterator[tuple[slice, Array]]:
+        height = max(1, BLOCK_VALUES // prod(self.shape))
+        for start in range(0, self.count, height):
+            rows = slice(start, start + height)
+            yield rows, self.read(rows)
+
+    def map(self, function: Callable[[Array], Array]) -> Array:
+        return np.concatenate([function(block) for _, block in self.blocks()])
+
+    @cached_property
+    def energy(self) -> float:
+        """The sum of squares."""
+        runs = (block.reshape(-1, block.shape[-1]) for _, block in self.blocks())
+        return float(sum(np.vecdot(run, run).sum(dtype=float) for run in runs))
+
+    @cached_property
+    def is_symmetric(self) -> bool:
+        return len(self.shape) == 2 and all(np.array_equal(b, b.mT) for _, b in self.blocks())
+
+    @cached_property
+    def axes(self) -> list[tuple[Array, Array]]:
+        """Each mode's principal axes, as falling eigenvalues and their vectors."""
+        grams = [np.zeros((size, size)) for size in self.shape]
+        for _, block in self.blocks():
+            for mode, gram in enumerate(grams):
+                gram += mode_gram(block, mode)
+        return [principal(gram) for gram in grams]
+
+    def combine(self, weights: Array) -> Array:
+        """A weighted sum of the tensors for each column of `weights`."""
+        total = np.zeros((weights.shape[1], *self.shape))
+        for rows, block in self.blocks():
+            total += combine(block, weights[rows])
+        return total
+
+    def design(self, factors: Factors, mode: int) -> Array:
+        """The rows whose product with `factors[mode].ravel()` is each tensor's with the factors."""
+        return self.map(lambda block: contract(block, factors, mode)).reshape(self.count, -1)
+
+    def scores(self, factors: Factors) -> Array:
+        """Samples x rank: the inner product of each tensor with each component."""
+        return self.map(lambda block: inner(block, factors))
+
+
+def principal(gram: Array) -> tuple[Array, Array]:
+    values, vectors = np.linalg.eigh(gram)
+    return values[::-1].clip(0), vectors[:, ::-1] * leaning(vectors[:, ::-1])
+
+
+def leaning(columns: Array) -> Array:
+    """The sign of each column's sum of cubes or, where that is nearly 0, of its largest entry."""
+    cubes = columns * columns * columns
+    largest = np.take_along_axis(columns, np.abs(columns).argmax(axis=0)[None], axis=0)[0]
+    clear = np.abs(cubes.sum(axis=0)) > 1e-6 * np.abs(cubes).sum(axis=0)
+    return np.where(np.where(clear, cubes.sum(axis=0), largest) < 0, -1.0, 1.0)
+
+
+def mode_gram(block: Array, mode: int) -> Array:
+    """The Gram matrix of a mode's unfolding."""
+    size = block.shape[mode + 1]
+    unfolded = np.moveaxis(block, mode + 1, -1).reshape(-1, size)
+    return (unfolded.T @ unfolded).astype(float)
+
+
+def khatri_rao(factors: Factors, rank: int) -> Array:
+    """Each component's outer product, as a column."""
+    product = np.ones((1, rank))
+    for factor in factors:
+        product = (product[:, None] * factor).reshape(-1, rank)
+    return product
+
+
+def expand(factors: Factors) -> Array:
+    """The tensor that the factors stand for."""
+    rest = khatri_rao(factors[1:], factors[0].shape[1])
+    return (factors[0] @ rest.T).reshape([len(factor) for factor in factors])
+
+
+def _sides(factors: Factors, mode: int, dtype: np.dtype) -> tuple[Array, Array]:
+    rank = factors[0].shape[1]
+    before, after = khatri_rao(factors[:mode], rank), khatri_rao(factors[mode + 1 :], rank)
+    return before.astype(dtype), after.astype(dtype)
+
+
+def contract(block: Array, factors: Factors, mode: int) -> Array:
+    """Samples x size x rank: each tensor contracted with every factor but one.
+
+    No tensor is unfolded or copied: the larger side goes by a matrix product.
+    """
+    before, after = _sides(factors, mode, block.dtype)
+    count, size, rank = len(block), block.shape[mode + 1], before.shape[1]
+    if len(after) >= len(before):
+        partial = block.reshape(-1, size, len(after)) @ after
+        partial = partial.reshape(count, len(before), size, rank)
+        return np.einsum("nbir,br->nir", partial, before).astype(float)
+    partial = before.T @ block.reshape(count, len(before), -1)
+    partial = partial.reshape(count, rank, size, len(after))
+    return np.einsum("nria,ar->nir", partial, after).astype(float, order="C")
+
+
+def inner(block: Array, factors: Factors) -> Array:
+    return np.einsum("nir,ir->nr", contract(block, factors, 0), factors[0])
+
+
+def combine(block: Array, weights: Array) -> Array:
+    flat = weights.T.astype(block.dtype) @ block.reshape(len(block), -1)
+    return flat.reshape(-1, *block.shape[1:])
+
+
+def contract_each(tensors: Array, factors: Factors, mode: int) -> Array:
+    """Size x rank: tensor r contracted with column r of every factor but one."""
+    before, after = (np.ascontiguousarray(side.T) for side in _sides(factors, mode, tensors.dtype))
+    rank, size = len(tensors), tensors.shape[mode + 1]
+    if after.shape[1] >= before.shape[1]:
+        partial = tensors.reshape(rank, -1, after.shape[1]) @ after[:, :, None]
+        return (before[:, None] @ partial.reshape(rank, -1, size))[:, 0].T.astype(float)
+    partial = before[:, None] @ tensors.reshape(rank, before.shape[1], -1)
+    return (partial.reshape(rank, size, -1) @ after[:, :, None])[..., 0].T.astype(float)
+
+
+def overlap(factors: Factors, skip: int | None = None) -> Array:
+    """The components' inner products, leaving out one mode if asked."""
+    rank = factors[0].shape[1]
+    grams = (factor.T @ factor for mode, factor in enumerate(factors) if mode != skip)
+    return reduce(np.multiply, grams, np.ones((rank, rank)))
+
+
+def inverse(gram: Array, power: float = 1.0) -> Array:
+    """A power of the pseudo-inverse of a positive semidefinite matrix."""
+    values, vectors = np.linalg.eigh(gram)
+    values[values <= SINGULAR * values[-1]] = np.inf
+    return (vectors / values**power) @ vectors.T
+
+
+def unit_columns(factor: Array, order: int = 2) -> tuple[Array, Array]:
+    """The columns at norm 1, and the norms that they had."""
+    norms = np.linalg.norm(factor, order, axis=0)
+    return factor / np.where(norms > 0, norms, 1), norms
+
+
+def balanced(factors: Factors, order: int = 2) -> list[Array]:
+    """The same tensor, with one norm for all the vectors of a component."""
+    units, norms = zip(*(unit_columns(factor, order) for factor in factors), strict=True)
+    return [unit * np.prod(norms, axis=0) ** (1 / len(factors)) for unit in units]
+
+
+def project(block: Array, bases: Factors, skip: int | None = None) -> Array:
+    """Each tensor's coordinates in a basis per mode, leaving out one mode if asked."""
+    for mode, basis in enumerate(bases):
+        if mode != skip:
+            head, tail = block.shape[: mode + 1], block.shape[mode + 2 :]
+            basis = basis.astype(block.dtype)
+            block = (
+                basis.T @ block.reshape(-1, len(basis), prod(tail))
+                if tail
+                else block.reshape(-1, len(basis)) @ basis
+            ).reshape(*head, -1, *tail)
+    return block
+
+
+def has_settled(objectives: Sequence[float], tolerance: float) -> bool:
+    """Whether the last sweep gained less than this share of the objective."""
+    return len(objectives) > 1 and objectives[-2] - objectives[-1] <= tolerance * objectives[-2]
