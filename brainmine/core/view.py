@@ -10,13 +10,27 @@ from brainmine.core.arrays import Array
 from brainmine.core.layouts import Layout
 
 BLOCK_VALUES = 1 << 23
+PANEL_VALUES = 1 << 26
 
 
 class Matrix:
     """The values behind a view and all its row subsets; possibly a memory map."""
 
+    origin: "Matrix | None" = None
+    """The matrix that this one was converted from, row by row, if it is at hand."""
+    precision: type | None = None
+    """The type to compute `products` in, if that of the values would lose too much."""
+
     def __init__(self, array: Array) -> None:
         self.array = array
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
+
+    def read(self, rows: Array) -> Array:
+        """Some rows, in a new array."""
+        return np.asarray(self.array[rows])
 
     def blocks(self) -> Iterator[Array]:
         """Runs of columns that are small enough to copy."""
@@ -37,6 +51,7 @@ class Matrix:
         """
         products = np.zeros((len(self.array), len(self.array)))
         for block in self.blocks():
+            block = np.asarray(block, dtype=self.precision)
             products += block @ block.T
         return products
 
@@ -51,9 +66,13 @@ class View:
 
     @classmethod
     def of(cls, values: Array, layout: Layout) -> "View":
-        return cls(Matrix(values), layout, np.arange(len(values)))
+        return cls.whole(Matrix(values), layout)
 
-    def __getitem__(self, rows: Array) -> "View":
+    @classmethod
+    def whole(cls, matrix: Matrix, layout: Layout) -> "View":
+        return cls(matrix, layout, np.arange(matrix.shape[0]))
+
+    def __getitem__(self, rows: Array | slice) -> "View":
         return replace(self, rows=self.rows[rows])
 
     def __len__(self) -> int:
@@ -61,17 +80,46 @@ class View:
 
     @property
     def width(self) -> int:
-        return self.matrix.array.shape[1]
+        return self.matrix.shape[1]
 
     def copy(self) -> Array:
         """The values, in a new array that the caller may change."""
-        return np.asarray(self.matrix.array[self.rows])
+        return self.matrix.read(self.rows)
 
     @property
     def values(self) -> Array:
         """The values, for reading only."""
-        whole = np.array_equal(self.rows, np.arange(len(self.matrix.array)))
+        whole = np.array_equal(self.rows, np.arange(self.matrix.shape[0]))
         return np.asarray(self.matrix.array) if whole else self.copy()
+
+    def chunks(self, size: int = BLOCK_VALUES) -> Iterator[tuple[slice, Array]]:
+        """Runs of rows, with their values: the way to read a view that may not fit in memory."""
+        height = max(1, size // max(self.width, 1))
+        for start in range(0, len(self), height):
+            rows = slice(start, start + height)
+            yield rows, self[rows].values
+
+    def times(self, weights: Array) -> Array:
+        """`values @ weights`."""
+        parts = [values @ weights.astype(values.dtype) for _, values in self.chunks()]
+        return np.concatenate(parts or [np.empty((0, *weights.shape[1:]))], dtype=float)
+
+    def combine(self, weights: Array) -> Array:
+        """`values.T @ weights`."""
+        total = np.zeros((self.width, weights.shape[1]))
+        for rows, values in self.chunks():
+            total += values.T @ weights[rows].astype(values.dtype)
+        return total
+
+    def products(self, other: "View") -> Array:
+        """`values @ other.values.T` in double precision, from one panel of each at a time."""
+        products = np.zeros((len(self), len(other)))
+        for rows, left in self.chunks(PANEL_VALUES):
+            for columns, right in other.chunks(PANEL_VALUES):
+                width = max(1, BLOCK_VALUES // (len(left) + len(right)))
+                for run in (slice(at, at + width) for at in range(0, self.width, width)):
+                    products[rows, columns] += left[:, run].astype(float) @ right[:, run].T
+        return products
 
     def varies(self) -> bool:
         """Whether any feature takes two values."""

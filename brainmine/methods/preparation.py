@@ -1,8 +1,9 @@
 """Steps that are learned from training rows and applied before any method."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
@@ -117,20 +118,39 @@ class Tangent(Step, tag="tangent"):
             chunk[:] = np.where(np.isnan(chunk), np.nan, mapped)
 
 
-@dataclass(frozen=True, eq=False)
-class Combat(Step, tag="combat"):
-    """Remove each site's shift and scale, keeping the effects of confounds and covariates.
+@dataclass(frozen=True)
+class _Moments:
+    """Stands in for a site's standardised values, which need not fit in memory."""
 
-    A site that training saw one person from, or none, is left as it is.
-    """
+    size: int
+    means: Array
+    variances: Array
+
+    def __len__(self) -> int:
+        return self.size
+
+    def mean(self, **_: object) -> Array:
+        return self.means
+
+    def var(self, **_: object) -> Array:
+        return self.variances
+
+
+@dataclass(frozen=True, eq=False)
+class SiteSurvey:
+    """What ComBat measures of each feature alone, before features borrow from one another."""
 
     kept: Regression
+    pooled: Array
+    """The spread within sites; 0 for features that do not vary."""
     sites: tuple[str, ...]
-    shifts: Array
-    spreads: Array
+    sizes: tuple[int, ...]
+    means: Array
+    variances: Array
+    """Like `means`, sites x features, of the standardised values."""
 
     @classmethod
-    def learn(cls, values: Array, cohort: Cohort, variables: tuple[str, ...]) -> "Combat":
+    def of(cls, values: Array, cohort: Cohort, variables: tuple[str, ...]) -> "SiteSurvey":
         design, within = cohort.design(variables), values.copy()
         centre, by_site = design.mean(axis=0), members(cohort.sites)
         for rows in by_site:
@@ -145,13 +165,41 @@ class Combat(Step, tag="combat"):
         kept = Regression(variables, centre, values.mean(axis=0, dtype=float), slopes)
 
         by_site = [rows for rows in by_site if len(set(cohort.people[rows])) > 1]
-        shifts, spreads = np.zeros((2, len(by_site), values.shape[1]))
+        means, variances = np.zeros((2, len(by_site), values.shape[1]))
         for site, rows in enumerate(by_site):
             standardised = (values[rows] - kept.predict(cohort[rows]))[:, varies] / pooled[varies]
-            shift, variance = combat.site_effect(standardised)
-            spreads[site] = 1
-            shifts[site, varies], spreads[site, varies] = shift * pooled[varies], np.sqrt(variance)
-        return cls(kept, tuple(str(cohort.sites[rows[0]]) for rows in by_site), shifts, spreads)
+            means[site, varies] = standardised.mean(axis=0)
+            variances[site, varies] = standardised.var(axis=0, ddof=1)
+        sites = tuple(str(cohort.sites[rows[0]]) for rows in by_site)
+        return cls(kept, pooled * varies, sites, tuple(map(len, by_site)), means, variances)
+
+
+@dataclass(frozen=True, eq=False)
+class Combat(Step, tag="combat"):
+    """Remove each site's shift and scale, keeping the effects of confounds and covariates.
+
+    A site that training saw one person from, or none, is left as it is.
+    """
+
+    kept: Regression
+    sites: tuple[str, ...]
+    shifts: Array
+    spreads: Array
+
+    @classmethod
+    def learn(cls, values: Array, cohort: Cohort, variables: tuple[str, ...]) -> "Combat":
+        return cls.shrunk(SiteSurvey.of(values, cohort, variables))
+
+    @classmethod
+    def shrunk(cls, survey: SiteSurvey) -> "Combat":
+        varies = survey.pooled > 0
+        shifts, spreads = np.zeros_like(survey.means), np.ones_like(survey.means)
+        for site, size in enumerate(survey.sizes):
+            moments = _Moments(size, survey.means[site, varies], survey.variances[site, varies])
+            shift, variance = combat.site_effect(cast(Array, moments))
+            shifts[site, varies] = shift * survey.pooled[varies]
+            spreads[site, varies] = np.sqrt(variance)
+        return cls(survey.kept, survey.sites, shifts, spreads)
 
     def apply(self, values: Array, cohort: Cohort) -> None:
         for site, shift, spread in zip(self.sites, self.shifts, self.spreads, strict=True):
@@ -207,6 +255,18 @@ def learn_steps(
 ) -> tuple[tuple[Step, ...], Array]:
     """The steps for one view of a training cohort, and the values that they give it."""
     layout, values = cohort.views[name].layout, cohort.views[name].copy()
+    return learn_in_place(preparation, cohort, layout, values, controls), values
+
+
+def learn_in_place(
+    preparation: Preparation,
+    cohort: Cohort,
+    layout: Layout,
+    values: Array,
+    controls: Array | None,
+    harmoniser: Callable[[Array, Cohort, tuple[str, ...]], Step] = Combat.learn,
+) -> tuple[Step, ...]:
+    """Learn each step from `values`, and apply it to them before learning the next."""
     steps: list[Step] = []
 
     def take(step: Step) -> None:
@@ -218,13 +278,13 @@ def learn_steps(
     take(Impute.learn(values))
     rounding = _rounding(values)
     if preparation.harmonise:
-        take(Combat.learn(values, cohort, preparation.nuisance))
+        take(harmoniser(values, cohort, preparation.nuisance))
     if preparation.confounds:
         fitted = (values, cohort) if controls is None else (values[controls], cohort[controls])
         take(Deconfound(Regression.learn(*fitted, preparation.confounds)))
     if preparation.scaling != "none":
         take(Scale.learn(values, rounding, preparation.standardises(layout)))
-    return tuple(steps), values
+    return tuple(steps)
 
 
 def apply_steps(steps: tuple[Step, ...], cohort: Cohort, name: str) -> Array:

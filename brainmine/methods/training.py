@@ -10,7 +10,9 @@ import numpy as np
 from brainmine.core.arrays import Array, generator, one_hot
 from brainmine.core.cohort import Cohort
 from brainmine.core.target import Target
-from brainmine.core.view import View
+from brainmine.core.view import Matrix, View
+from brainmine.core.voxels import Voxels
+from brainmine.methods.blockwise import LazyMatrix, is_large, learn_in_blocks, prepared
 from brainmine.methods.preparation import (
     Impute,
     Preparation,
@@ -62,10 +64,15 @@ class Training:
             self.shared[key] = compute()
         return self.shared[key]
 
-    def _learned(self, name: str) -> tuple[tuple[Step, ...], Array]:
-        return self.only([name]).share(
-            "steps", lambda: learn_steps(self.preparation, self.raw, name, self.controls)
-        )
+    def _learned(self, name: str) -> tuple[tuple[Step, ...], Matrix]:
+        def learn() -> tuple[tuple[Step, ...], Matrix]:
+            if is_large(self.raw.views[name]):
+                steps = learn_in_blocks(self.preparation, self.raw, name, self.controls)
+                return steps, LazyMatrix(steps, self.raw, name)
+            steps, values = learn_steps(self.preparation, self.raw, name, self.controls)
+            return steps, Matrix(values)
+
+        return self.only([name]).share("steps", learn)
 
     @property
     def steps(self) -> dict[str, tuple[Step, ...]]:
@@ -73,9 +80,9 @@ class Training:
 
     @cached_property
     def cohort(self) -> Cohort:
-        """The prepared training rows."""
+        """The prepared training rows. Large views of images are prepared as they are read."""
         views = self.raw.views.items()
-        return self.raw.with_views({n: View.of(self._learned(n)[1], v.layout) for n, v in views})
+        return self.raw.with_views({n: View.whole(self._learned(n)[1], v.layout) for n, v in views})
 
     def prepare(self, test: Cohort) -> Cohort:
         return prepare(self.steps, test)
@@ -93,12 +100,20 @@ class Training:
         products = view.matrix.products[np.ix_(other.rows, view.rows)]
         rows, columns = view.matrix.gaps[other.rows], view.matrix.gaps[view.rows]
         if rows.any() or columns.any():
+            if isinstance(view.layout, Voxels):
+                return self._computed_products(name, test)
             left, right = self._features(name, test), self._features(name)
             products[rows], products[:, columns] = left[rows] @ right.T, left @ right[columns].T
         return products
 
     def _computed_products(self, name: str, test: Cohort | None) -> Array:
-        return (self._features(name, test) @ self._features(name).T).astype(float)
+        layout = self.raw.views[name].layout
+        if not isinstance(layout, Voxels):
+            return (self._features(name, test) @ self._features(name).T).astype(float)
+        steps = self._learned(name)[0]
+        steps = steps[:1] if self.preparation.only_projects(layout) else steps  # just imputed
+        rows = self.raw if test is None else test
+        return prepared(steps, rows, name).products(prepared(steps, self.raw, name))
 
     def _features(self, name: str, test: Cohort | None = None) -> Array:
         """Prepared values, or merely imputed ones where the rest is a projection."""
@@ -112,7 +127,7 @@ class Training:
         if self.preparation.only_projects(self.raw.views[name].layout):
             steps, values = self.only([name]).share("imputed", impute)
         else:
-            steps, values = self._learned(name)
+            steps, values = self._learned(name)[0], self._learned(name)[1].array
         return values if test is None else apply_steps(steps, test, name)
 
     @property
@@ -162,9 +177,4 @@ class Training:
 
 
 def prepare(steps: dict[str, tuple[Step, ...]], cohort: Cohort) -> Cohort:
-    return cohort.with_views(
-        {
-            name: View.of(apply_steps(view_steps, cohort, name), cohort.views[name].layout)
-            for name, view_steps in steps.items()
-        }
-    )
+    return cohort.with_views({name: prepared(own, cohort, name) for name, own in steps.items()})

@@ -89,11 +89,8 @@ class Embedding:
     def weights(self, coefficients: Array) -> dict[str, Array]:
         """Weights of each view's prepared features that equal these weights of the axes."""
         dual = self.vectors @ (coefficients / self.roots[:, None])
-        views = {name: view.values for name, view in self.training.cohort.views.items()}
-        return {
-            name: self.scales[name] * (values.T @ dual.astype(values.dtype)).astype(float)
-            for name, values in views.items()
-        }
+        views = self.training.cohort.views.items()
+        return {name: self.scales[name] * view.combine(dual) for name, view in views}
 
     @cached_property
     def ridge(self) -> HeldOutRidge:
