@@ -60,6 +60,22 @@ def open_image(path: Path) -> nibabel.Nifti1Image:
     return image
 
 
+def space_of(image: nibabel.Nifti1Image) -> int:
+    """The code of the space that the affine leads to."""
+    return int(image.header["sform_code"] or image.header["qform_code"])
+
+
+def read_volumes(path: Path) -> Iterator[Array]:
+    """The scaled values of a 3D image, or of each volume of a 4D one."""
+    image = open_image(path)
+    if image.ndim < 4 or image.shape[3] == 1:
+        yield read_volume(path)[0]
+        return
+    scan = Scan.open(path)
+    for stored in scan.volumes():
+        yield (stored * np.float64(scan.slope) + scan.intercept).reshape(scan.shape, order="F")
+
+
 def read_volume(path: Path) -> tuple[Array, Array]:
     """A 3D image's scaled values, and its affine."""
     image = open_image(path)

@@ -71,15 +71,18 @@ class Atlas:
         centres = np.column_stack([self._mean(axis) for axis in self._voxels[1].T])
         return Regions(tuple(map(str, self.labels)), names, centres)
 
-    def parcels(self, shape: tuple[int, ...], affine: Array) -> Parcels:
-        """Resample onto a grid by nearest neighbour, aligning by the two affines."""
+    def on_grid(self, shape: tuple[int, ...], affine: Array) -> Array:
+        """`volume`, resampled by nearest neighbour and aligned by the two affines."""
         volume = self.volume
         if shape != volume.shape or not np.allclose(affine, self.affine):
             from scipy.ndimage import affine_transform  # slow to import, and often not needed
 
             mapping = np.linalg.solve(self.affine, affine).round(9)
             volume = affine_transform(volume, mapping, output_shape=shape, order=0)
-        flat = volume.ravel(order="F")
+        return volume
+
+    def parcels(self, shape: tuple[int, ...], affine: Array) -> Parcels:
+        flat = self.on_grid(shape, affine).ravel(order="F")
         voxels = np.flatnonzero(flat)
         voxels = voxels[np.argsort(flat[voxels], kind="stable")]
         indices = apply_affine(np.linalg.inv(affine), self._voxels[1])

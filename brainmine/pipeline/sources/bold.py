@@ -10,12 +10,15 @@ import numpy as np
 import pandas as pd
 
 from brainmine.core.regions import Regions
-from brainmine.formats.nifti import Scan
+from brainmine.formats.nifti import Scan, sidecar_of
 from brainmine.imaging.atlas import Atlas, Parcels
+from brainmine.imaging.discovery import is_stack_of_masks, mask_regions
 from brainmine.imaging.parcellation import region_means
-from brainmine.pipeline.sources.base import Item
+from brainmine.pipeline.keys.views import Parcellation
+from brainmine.pipeline.sources import nodes
+from brainmine.pipeline.sources.base import Item, file_name
 from brainmine.pipeline.sources.scans import ScanSource, Signals
-from brainmine.pipeline.units import Result
+from brainmine.pipeline.units import CACHE, Result, Unit, digest
 
 
 @dataclass(frozen=True)
@@ -60,10 +63,48 @@ class Bold(ScanSource):
         self.regions = Regions.numbered(0)
         if atlas := self.settings.atlas:
             labels = self.path(atlas.labels) if atlas.labels else None
-            self.regions = _atlas(self.atlas_file).regions(labels)
+            if self._discovers and is_stack_of_masks(self.atlas_file.path):
+                self.regions = mask_regions(self.atlas_file.path, labels)
+            else:
+                self.regions = _atlas(self.atlas_file).regions(labels)
         self.probe(_check_header)
 
+    @property
+    def _discovers(self) -> bool:
+        return self.settings.parcellation == "network-discovery"
+
+    def _nodes(self, item: Item) -> str:
+        return f"views/{self.name}/nodes/{file_name(item.sample)}"
+
+    def parcellate(self) -> None:
+        self._discoveries = {
+            item: self._discovery(item) for item in self.included if self._discovers
+        }
+        self._complete("nodes", self._discoveries)
+        self.check_any_left()
+        super().parcellate()
+
+    def _discovery(self, item: Item) -> Unit:
+        name, atlas, confounds = self._nodes(item), self.atlas_file, self.confounds[item]
+        assert not isinstance(confounds, str)
+        companions = self.runner.fingerprints(filter(None, [sidecar_of(item.path), confounds]))
+        settings = self.settings.model_dump(include=set(Parcellation.model_fields) - {"atlas"})
+        inputs = {
+            "scan": item.fingerprint,
+            "regions": digest(atlas.fingerprint, self.regions),
+            "sidecar or confounds file": digest(list(companions.values())),
+            "settings": digest(settings),
+            "code": nodes.VERSION,
+        }
+        files = name, f"{CACHE}/{name}.npz", item.path, confounds, (atlas.path, atlas.fingerprint)
+        return Unit(
+            name, inputs, partial(nodes.discover_nodes, *files, self.regions, self.settings)
+        )
+
     def reader(self, item: Item) -> tuple[Callable[[], Signals], str]:
+        if self._discovers:
+            cache = self.runner.root / f"{CACHE}/{self._nodes(item)}.npz"
+            return partial(nodes.node_signals, cache), self._discoveries[item].key
         atlas = self.atlas_file
         return partial(_signals, item.path, atlas, self.settings.min_coverage), atlas.fingerprint
 

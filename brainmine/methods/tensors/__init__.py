@@ -1,0 +1,1 @@
+"""Methods that keep the modes of an image or a connectome."""

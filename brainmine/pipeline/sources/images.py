@@ -1,0 +1,220 @@
+"""The `images` source: one map per sample, on a shared grid."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from brainmine.core.errors import InputError, listing
+from brainmine.core.layouts import Layout
+from brainmine.core.view import View
+from brainmine.core.voxels import Voxels
+from brainmine.formats.nifti import open_image, read_volume, space_of
+from brainmine.imaging.atlas import Atlas
+from brainmine.imaging.volumes import grid_of, resample, voxel_values, with_resolution
+from brainmine.methods.tensors.signatures import FORM, signature_layout, signature_rows
+from brainmine.pipeline.sources.base import Item, Source, file_name
+from brainmine.pipeline.sources.graphs import StoredMatrix, stack_blocks
+from brainmine.pipeline.units import CACHE, Record, Result, Unit, digest
+
+VERSION = "1"
+# Without a mask, images may be missing outside the brain, which is most of the box.
+LEAST_COVERAGE = {"mask": 0.5, "grid": 0.02}
+
+
+class ImageMatrix(StoredMatrix):
+    """Images lie far from zero beside their spread, so their products need double precision."""
+
+    precision = np.float64
+
+    def __init__(self, path: Path, key: str, origin: "ImageMatrix | None" = None) -> None:
+        super().__init__(path, key)
+        self.origin = origin
+
+    def __reduce__(self) -> tuple:
+        return _open, (self.path, self.key, self.origin)
+
+
+@lru_cache(maxsize=8)
+def _open(path: Path, key: str, origin: ImageMatrix | None) -> ImageMatrix:
+    return ImageMatrix(path, key, origin)
+
+
+def _header(path: Path) -> Result:
+    image = open_image(path)
+    if image.ndim < 3 or np.prod(image.shape[4:]) > 1:
+        raise InputError(f"{path} has the shape {image.shape}. Give a 3D map or a 4D run.")
+    grid = [image.shape[:3], image.affine.astype(np.float32).astype(float), space_of(image)]
+    return Result(info={"grid": grid, "quality": {"frames": int(np.prod(image.shape[3:]))}})
+
+
+def _voxels(output: str, path: Path, summary: str, layout: Voxels) -> Result:
+    values = voxel_values(path, summary, layout)
+    known, within = values[np.isfinite(values)], "grid" if layout.mask.all() else "mask"
+    coverage = len(known) / len(values)
+    if coverage < LEAST_COVERAGE[within]:
+        raise InputError(
+            f"{path} has values in {coverage:.0%} of the {within}. Check that it is registered "
+            "to the same space as the others."
+        )
+    if known.min() == known.max():
+        raise InputError(f"{path} is {known[0]:g} throughout the {within}. Export it again.")
+    return Result({output: values[None]}, {"quality": {"coverage": round(coverage, 4)}})
+
+
+def _factors(output: str, voxels: Path, layout: Voxels, rank: int) -> Result:
+    return Result({output: signature_rows(layout, np.load(voxels), rank)})
+
+
+class Images(Source):
+    def load(self) -> None:
+        assert self.settings.images
+        self.admit(self.find_files(self.settings.images))
+        fingerprints = self.runner.fingerprints(item.path for item in self.included)
+        units = {}
+        for item in self.included:
+            item.fingerprint = fingerprints[item.path]
+            inputs = {"image": item.fingerprint, "source": "images", "code": VERSION}
+            units[item] = Unit(self._name("headers", item), inputs, partial(_header, item.path))
+        records = self._complete("headers", units, even_if_dry=True)
+        grids = {item: record.info["grid"] for item, record in records.items()}
+        counts = Counter(map(digest, grids.values()))
+        usual = counts.most_common(1)[0][0]
+        self._grid = next(grid for grid in grids.values() if digest(grid) == usual)
+        if others := [item.sample for item, grid in grids.items() if digest(grid) != usual]:
+            self.note(
+                f"{len(others)} images ({listing(others, 3)}) are on another grid than the rest, "
+                "and are aligned by their affines. That is no registration."
+            )
+        self._views: dict[tuple[str | None, str], View] = {}
+        self.layout  # noqa: B018  (a bad mask or atlas is refused now)
+
+    def _name(self, step: str, item: Item) -> str:
+        return f"views/{self.name}/{step}/{file_name(item.sample)}"
+
+    def _complete(self, step: str, units: dict[Item, Unit], **options: Any) -> dict[Item, Record]:
+        """The records of the items that succeeded; the others are excluded."""
+        records = self.runner.complete(f"{self.name}: {step}", list(units.values()), **options)
+        self.runner.sweep(f"views/{self.name}/{step}", units.values())
+        finished = {i: records[unit.name] for i, unit in units.items() if unit.name in records}
+        for item, record in finished.items():
+            item.quality |= record.info.get("quality", {})
+            if record.error:
+                item.fail(record.error)
+        self.check_any_left()
+        return {item: record for item, record in finished.items() if not record.error}
+
+    @cached_property
+    def layout(self) -> Voxels:
+        settings, (shape, affine, space) = self.settings, self._grid
+        grid = grid_of(tuple(shape), np.array(affine), space)
+        if settings.resolution:
+            grid = with_resolution(grid, settings.resolution)
+        mask = np.ones(grid.shape, dtype=bool)
+        if settings.mask:
+            values, affine = read_volume(self.path(settings.mask))
+            mask = resample((values > 0).astype(np.float32), affine, grid.shape, grid.affine) >= 0.5
+        if np.count_nonzero(mask) < 2:
+            raise self.error(
+                "fewer than two voxels are left. Check that `mask` is in the images' space, "
+                "and that `resolution` is in mm."
+            )
+        if not settings.atlas:
+            return Voxels(grid, mask)
+        if not settings.atlas.image:
+            raise self.error("the `atlas` of images needs a label image. Name one.")
+        atlas = Atlas.read(self.path(settings.atlas.image))
+        labels = self.path(settings.atlas.labels) if settings.atlas.labels else None
+        region = atlas.on_grid(grid.shape, grid.affine)[mask] - 1
+        if region.max() < 0:
+            raise self.error("no region of its `atlas` lies in the images. Check their spaces.")
+        return Voxels(grid, mask, atlas.regions(labels), region)
+
+    def _units(
+        self, step: str, layout: Voxels, work: Callable[[str, Item], Callable[[], Result]]
+    ) -> dict[Item, Unit]:
+        shared = {"grid": _place(layout), "summary": self.settings.summary, "code": VERSION}
+        names = {item: self._name(step, item) for item in self.included}
+        return {
+            item: Unit(name, shared | {"image": item.fingerprint}, work(_file(name), item))
+            for item, name in names.items()
+        }
+
+    def _voxel_units(self, step: str, layout: Voxels) -> dict[Item, Unit]:
+        summary = self.settings.summary
+        return self._units(
+            step, layout, lambda output, item: partial(_voxels, output, item.path, summary, layout)
+        )
+
+    def parcellate(self) -> None:
+        self._complete("voxels", self._voxel_units("voxels", self.layout))
+
+    @property
+    def fingerprint(self) -> str:
+        scans = [item.fingerprint for item in self.samples]
+        return digest(self._described, self.settings.summary, VERSION, scans)
+
+    @cached_property
+    def _described(self) -> str:
+        return digest(self.layout)
+
+    def view(self, form: str | None = None, like: Layout | None = None) -> View:
+        layout = like or self.layout
+        if not isinstance(layout, Voxels):
+            raise self.error(
+                f"the model was trained on a {layout.representation} view, not images."
+            )
+        key = form, _place(layout)
+        if key not in self._views:
+            self._views[key] = self._convert(form, layout)
+        return self._views[key]
+
+    def _convert(self, form: str | None, layout: Voxels) -> View:
+        step = "voxels" if _place(layout) == _place(self.layout) else "model-voxels"
+        if form is None:
+            units = list(self._voxel_units(step, layout).values())
+            return View(self._stack(step, units), layout, np.arange(len(units)))
+        if not form.startswith(FORM):
+            raise self.error(f"images have no form '{form}'.")
+        rank, origin = int(form.removeprefix(FORM)), self.view(None, layout).matrix
+
+        def work(output: str, item: Item) -> Callable[[], Result]:
+            voxels = self.runner.root / _file(self._name(step, item))
+            return partial(_factors, output, voxels, layout, rank)
+
+        units = list(self._units(form, layout, work).values())
+        matrix = self._stack(form, units, origin)
+        return View(matrix, signature_layout(layout, rank), np.arange(len(units)))
+
+    def _stack(self, step: str, units: Sequence[Unit], origin: Any = None) -> ImageMatrix:
+        runner, folder = self.runner, f"views/{self.name}/{step}"
+        if step != "voxels":  # which `parcellate` has made
+            runner.sweep(folder, units)
+            for record in runner.complete(f"{self.name}: {step}", units).values():
+                if record.error:
+                    raise self.error(record.error)
+        rows = [_file(unit.name) for unit in units]
+        work = partial(stack_blocks, runner.root, _file(folder), rows, len(rows))
+        whole = Unit(folder, {"images": digest([unit.key for unit in units])}, work)
+        runner.require(f"{self.name}: {step}, joined", [whole])
+        return _open(runner.root / _file(folder), whole.key, origin)
+
+    def files(self) -> dict[str, Any]:
+        layout = self.layout
+        files = {"mask.nii.gz": layout.grid.nifti(layout.mask)}
+        return files | ({"regions.tsv": layout.regions.table()} if layout.regions else {})
+
+    def recipe(self) -> dict[str, Any]:
+        return {"source": "images", "summary": self.settings.summary}
+
+
+def _file(name: str) -> str:
+    return f"{CACHE}/{name}.npy"
+
+
+def _place(layout: Voxels) -> str:
+    """A fingerprint of where the voxels are."""
+    return digest(layout.grid.affine, layout.mask.shape, np.packbits(layout.mask))

@@ -1,0 +1,88 @@
+"""Network discovery for one scan of the `bold` source."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from nibabel.orientations import apply_orientation, io_orientation
+
+from brainmine.core.errors import InputError
+from brainmine.core.regions import Regions
+from brainmine.formats.nifti import Scan, open_image, space_of
+from brainmine.imaging.discovery import Masks, discover, masks_on
+from brainmine.imaging.volumes import grid_of
+from brainmine.pipeline.keys.views import ViewSettings
+from brainmine.pipeline.sources.scans import Signals, _clean
+from brainmine.pipeline.units import Result
+
+VERSION = "1"
+
+
+@lru_cache(maxsize=2)
+def _masks(
+    path: Path, fingerprint: str, shape: tuple[int, ...], affine: tuple[float, ...], reach: float
+) -> Masks:
+    return masks_on(path, shape, np.reshape(affine, (4, 4)), reach)
+
+
+def discover_nodes(
+    stem: str,
+    cache: str,
+    path: Path,
+    confounds: Path | None,
+    atlas: tuple[Path, str],
+    regions: Regions,
+    settings: ViewSettings,
+) -> Result:
+    """Write the node maps, a table of the nodes, and their signals before denoising.
+
+    The maps are fitted to denoised voxels. Denoising is linear and the same for all voxels, so
+    denoising the nodes' raw signals, as for any atlas, gives the fitted time courses.
+    """
+    scan, keys = Scan.open(path), settings.discovery
+    masks = _masks(*atlas, scan.shape, tuple(scan.affine.flat), keys.reach)
+    raw = np.array([volume[masks.voxels] for volume in scan.volumes()], dtype=np.float32)
+    raw = raw * np.float32(scan.slope) + np.float32(scan.intercept)
+    live = np.isfinite(raw).all(axis=0) & (raw != raw[0]).any(axis=0)
+    if not live.any():
+        raise InputError(f"{path} has no signal near the masks. Check that both are in one space.")
+    raw, voxels, weights = raw[:, live], masks.voxels[live], masks.weights[:, live]
+    coverage = masks.in_view * weights.sum(axis=1) / masks.weights.sum(axis=1).clip(1e-9)
+    weights[coverage < settings.min_coverage] = 0
+
+    signals = Signals(raw, scan.header_tr)
+    clean = _clean("voxels", lambda: signals, path, confounds, settings).files["voxels"]
+    clean = (clean - clean.mean(axis=0)).astype(np.float32)
+    indices = np.column_stack(np.unravel_index(voxels, scan.shape, order="F"))
+    strict = indices if keys.maps == "cp" else None
+    network = discover(clean, weights, keys.mu, keys.extra, strict, keys.sweeps)
+
+    maps, energy = network.maps[: len(regions)], float(np.square(clean).sum(dtype=float))
+    sizes = np.vecdot(maps, maps).astype(float)
+    active = sizes > 1e-12 * energy
+    series = np.where(active, raw @ network.filters()[: len(regions)].T, np.nan)
+    volumes = np.zeros((*scan.shape, len(maps)), dtype=np.float32)
+    volumes[tuple(indices.T)] = maps.T / np.sqrt(len(clean))
+    grid = grid_of(scan.shape, scan.affine, space_of(open_image(path)))
+    table = pd.DataFrame({"label": regions.labels, "name": regions.names}).assign(
+        active=active,
+        variance_share=sizes / energy,
+        inside_mask=np.vecdot(weights * maps, maps) / np.where(active, sizes, np.nan),
+    )
+    files = {
+        f"{stem}.nii.gz": grid.nifti(apply_orientation(volumes, io_orientation(scan.affine))),
+        f"{stem}.tsv": table,
+        cache: {
+            "series": series,
+            "coverage": coverage.astype(float).round(4),
+            "tr": scan.header_tr,
+        },
+    }
+    error = (network.objectives[-1] - network.penalties.sum()) / energy
+    return Result(files, {"quality": {"reconstruction_error": round(float(error), 5)}})
+
+
+def node_signals(cache: Path) -> Signals:
+    with np.load(cache) as saved:
+        return Signals(saved["series"], float(saved["tr"]), saved["coverage"])
