@@ -75,13 +75,7 @@ class MethodSettings(Adjustment):
         given = {"method": given} if isinstance(given, str) else given
         if not isinstance(given, dict) or not isinstance(given.get("method"), str):
             return given
-        method = lookup(given["method"]).method
-        known = [*cls.model_fields, *method.model_fields]
-        for key in given.keys() - set(known):
-            raise ValueError(f"{given['method']} has no key '{key}'. {suggest(str(key), known)}")
-        own = {key: value for key, value in given.items() if key in cls.model_fields}
-        parameters = method.model_validate({key: given[key] for key in given.keys() - own})
-        return {"name": given["method"]} | own | parameters.model_dump(mode="json")
+        return {"name": given["method"]} | lookup(given["method"]).complete(given, cls.model_fields)
 
     @property
     def entry(self) -> Entry:

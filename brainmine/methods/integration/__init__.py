@@ -1,0 +1,1 @@
+"""Early, intermediate and late integration of views."""

@@ -1,0 +1,58 @@
+"""A registered model as the parameter of another."""
+
+from dataclasses import replace
+from typing import Any
+
+from pydantic import ConfigDict, model_validator
+
+from brainmine.core.errors import InputError
+from brainmine.core.settings import Settings
+from brainmine.core.target import Target
+from brainmine.methods import fitting
+from brainmine.methods.base import Fit, Model
+from brainmine.methods.entry import Entry
+from brainmine.methods.registry import entry_of, lookup
+from brainmine.methods.training import Training
+
+
+class Member(Settings):
+    """A model, or its name alone. Any other key is one of the model's parameters."""
+
+    model_config = ConfigDict(extra="allow")
+
+    method: str
+    """A name from `brainmine methods`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _resolve(cls, given: Any) -> Any:
+        given = {"method": given} if isinstance(given, str) else given
+        if not isinstance(given, dict) or not isinstance(given.get("method"), str):
+            return given
+        entry = lookup(given["method"])
+        if "fit" not in entry.stages:
+            raise ValueError(f"{entry.name} does not predict; choose a model")
+        return entry.complete(given, cls.model_fields)
+
+    @property
+    def entry(self) -> Entry:
+        return lookup(self.method)
+
+    def build(self) -> Model:
+        model = self.entry.method.model_validate(self.model_extra)
+        assert isinstance(model, Model)
+        return model
+
+
+def fit_member(model: Model, training: Training, target: Target) -> Fit:
+    """Fit a model inside another, with the scaling that it asks for."""
+    entry = entry_of(model)
+    if target.kind not in entry.targets:
+        raise InputError(
+            f"{entry.name} takes {' or '.join(entry.targets)} targets, but {target.names[0]} is "
+            f"{target.kind}. Choose another model to go inside this one."
+        )
+    if training.preparation.covariates and "covariates" not in entry.tolerates:
+        raise InputError(f"{entry.name} takes no `covariates`; give the model `covariates: []`.")
+    preparation = replace(training.preparation, scaling=model.scaling)
+    return fitting.fit(model, replace(training, preparation=preparation), target)

@@ -1,0 +1,217 @@
+"""A neural network with a branch for each view. Only fitting needs JAX."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from brainmine.core.arrays import Array, generator
+from brainmine.core.cohort import Cohort
+from brainmine.core.layouts import Layout
+from brainmine.core.settings import Several
+from brainmine.core.stored import Stored
+from brainmine.core.target import Target
+from brainmine.core.view import View
+from brainmine.methods.base import Fit, Model, Predictor
+from brainmine.methods.integration.shared import PlainFit, effect_table
+from brainmine.methods.linear.predictor import Link, link_for, outputs
+from brainmine.methods.registry import entry_of
+from brainmine.methods.training import INNER_FOLDS, Training
+from brainmine.numerics import neural
+from brainmine.numerics.logistic import prior_scores
+from brainmine.numerics.neural import Kind, Parameters
+from brainmine.numerics.relevance import best, explained
+
+ROWS_AT_ONCE = 256
+MOST_PROBED = 256
+
+
+def kind_of(layout: Layout) -> Kind:
+    return "convolutional" if layout.representation == "tensor" else "dense"
+
+
+@dataclass(frozen=True, eq=False)
+class Input(Stored, tag="net-input"):
+    """How a view is fed to its branch."""
+
+    view: str
+    kind: Kind
+    scale: float
+    columns: Array
+    """The features that a dense branch takes; empty for the others, which take all."""
+
+    @property
+    def taken(self) -> Array | slice:
+        return self.columns if self.kind == "dense" else slice(None)
+
+    def of(self, view: View) -> Array:
+        layout: Any = view.layout
+        values = (view.values[:, self.taken] * self.scale).astype(np.float32)
+        return layout.tensors(values) if self.kind == "recurrent" else values
+
+    def windows(self, view: View) -> list[Array]:
+        if self.kind != "convolutional":
+            return []
+        layout: Any = view.layout
+        return neural.windows(layout.tensors(np.arange(1, view.width + 1)[None])[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Feed:
+    """A cohort as a network takes it."""
+
+    inputs: tuple[Input, ...]
+    cohort: Cohort
+
+    @cached_property
+    def views(self) -> list[Array]:
+        return [part.of(self.cohort.views[part.view]) for part in self.inputs]
+
+    @cached_property
+    def seen(self) -> list[list[Array]]:
+        return [part.windows(self.cohort.views[part.view]) for part in self.inputs]
+
+    @cached_property
+    def present(self) -> Array:
+        return np.column_stack([self.cohort.present[part.view] for part in self.inputs])
+
+    def scores(self, net: Parameters, rows: Array) -> Array:
+        size = 8 if any(self.seen) else ROWS_AT_ONCE  # windows hold each voxel several times
+        parts = (
+            neural.forward(net, [view[part] for view in self.views], self.present[part], self.seen)
+            for part in np.split(rows, range(size, len(rows), size))
+        )
+        return np.vstack(list(parts), dtype=float)
+
+
+@dataclass(frozen=True, eq=False)
+class Nets(Predictor, tag="multimodal-net"):
+    """`link(centre + spread * the mean score of the networks)`."""
+
+    inputs: tuple[tuple[Input, ...], ...]
+    parameters: tuple[Parameters, ...]
+    centre: Array
+    spread: Array
+    link: Link
+
+    def outputs(self, scores: Array) -> Array:
+        return outputs(self.centre + self.spread * scores, self.link)
+
+    def predict(self, cohort: Cohort) -> Array:
+        nets, rows = zip(self.inputs, self.parameters, strict=True), np.arange(len(cohort))
+        scores = [Feed(inputs, cohort).scores(net, rows) for inputs, net in nets]
+        return self.outputs(np.mean(scores, axis=0))
+
+
+class MultimodalNet(Model):
+    """Minimises `mean loss + sparsity |gates|_1 + decay |weights|^2 / 2`."""
+
+    branch: Several[PositiveInt] = (64, 16)
+    """Units of each branch's dense layers; by default 64, then 16."""
+    joint: Several[PositiveInt] = (32,)
+    """Units of the layers that join the branches; by default 32."""
+    sparsity: NonNegativeFloat = 1e-3
+    """The lasso penalty on the gates, one of which multiplies each input."""
+    decay: PositiveFloat = 1e-3
+    """The ridge penalty on the weights. Without it, they would grow as the gates shrink."""
+    rate: PositiveFloat = 1e-3
+    """Adam's step size."""
+    pretraining: NonNegativeInt = 100
+    """Steps, of 32 samples each, in which every branch learns to denoise its own view."""
+    steps: PositiveInt = 1000
+    """The most steps of joint fine-tuning."""
+    patience: PositiveInt = 150
+    """Stop after this many steps without a lower validation loss."""
+    nets: Annotated[int, Field(ge=1, le=INNER_FOLDS)] = INNER_FOLDS
+    """Networks to average. Each has its own seed, and its own fifth of training to stop on."""
+    prefilter: PositiveInt | None = 1000
+    """A dense branch takes only this many features, those with the highest F statistic."""
+
+    def _input(self, name: str, view: View, target: Target, rows: Array) -> Input:
+        kind, columns, values = kind_of(view.layout), np.arange(0), view.values[rows]
+        if kind == "dense":
+            columns = np.sort(best(explained(values, target.responses[rows]), self.prefilter))
+            values = values[:, columns]
+        size = float(np.linalg.norm(values)) / np.sqrt(values.size)
+        return Input(name, kind, 1 / size if size else 0.0, columns)
+
+    def _train(
+        self, feed: Feed, responses: Array, classify: bool, split: tuple[Array, Array], rng: Any
+    ) -> tuple[Parameters, int]:
+        from brainmine.numerics.neural_training import Trainer
+
+        train, check = split
+        trainer = Trainer(feed.views, feed.present, feed.seen, self.rate, self.decay, rng)
+        parts = list(zip(feed.inputs, feed.views, feed.seen, strict=True))
+        branches = [neural.branch(p.kind, v.shape[-1], w, self.branch, rng) for p, v, w in parts]
+        codes = (neural.encode(b, v[:1], w) for b, (_, v, w) in zip(branches, parts, strict=True))
+        sizes = [sum(code.shape[1] for code in codes), *self.joint, responses.shape[1]]
+        head = neural.layers(list(pairwise(sizes)), rng)
+        head["weights"][-1] *= 0  # so that a net that stops early knows nothing, not nonsense
+        if classify:
+            head["biases"][-1] += prior_scores(responses[train])
+        net = {"branches": trainer.pretrain(branches, train, self.pretraining), "head": head}
+
+        def judge(trial: Parameters) -> float:
+            return neural.mean_loss(feed.scores(trial, check), responses[check], classify)
+
+        limits = self.sparsity, self.steps, self.patience
+        return trainer.fine_tune(net, responses, classify, train, judge, *limits)
+
+    def fit(self, training: Training, target: Target) -> Fit:
+        entry_of(self).require_extra()
+        cohort, responses = training.cohort, target.responses
+        centre, spread = np.zeros(responses.shape[1]), np.ones(responses.shape[1])
+        if not target.has_classes:
+            centre, spread = responses.mean(axis=0), responses.std(axis=0)
+        inputs, nets, steps, standard = [], [], [], (responses - centre) / spread
+        for number, split in enumerate(training.inner_folds(target)[: self.nets]):
+            own = tuple(self._input(n, view, target, split[0]) for n, view in cohort.views.items())
+            rng = generator(training.seed, "net", number)
+            net, step = self._train(Feed(own, cohort), standard, target.has_classes, split, rng)
+            inputs.append(own)
+            nets.append(net)
+            steps.append(step)
+        result = Nets(tuple(inputs), tuple(nets), centre, spread, link_for(target))
+        return PlainFit(
+            training=training,
+            target=target,
+            result=result,
+            rank=lambda: _sensitivity_table(result, cohort, target),
+            details={"steps": steps},
+        )
+
+
+def _sensitivity_table(nets: Nets, cohort: Cohort, target: Target) -> pd.DataFrame:
+    """How far a standard deviation of each feature moves the score, at a typical sample.
+
+    This is the gate times all the weights after it. The first layer's alone would mostly
+    reflect their random start, and what pretraining needed.
+    """
+    from brainmine.numerics.neural_training import BATCH, slopes
+
+    feeds, width = [Feed(inputs, cohort) for inputs in nets.inputs], len(nets.centre)
+    spreads = {name: view.values.std(axis=0) for name, view in cohort.views.items()}
+    squares = {name: np.zeros(view.width) for name, view in cohort.views.items()}
+    batches = -(-min(len(cohort), MOST_PROBED) // BATCH)
+    for rows in np.linspace(0, len(cohort) - 1, batches * BATCH).astype(int).reshape(batches, -1):
+        mean = {name: np.zeros((width, BATCH, len(total))) for name, total in squares.items()}
+        for feed, net in zip(feeds, nets.parameters, strict=True):
+            found = slopes(net, [view[rows] for view in feed.views], feed.present[rows], feed.seen)
+            for part, slope in zip(feed.inputs, found, strict=True):
+                flat = np.reshape(slope, (width, BATCH, -1))
+                mean[part.view][..., part.taken] += flat * part.scale / len(feeds)
+        for name, slope in mean.items():
+            squares[name] += (slope**2).mean(axis=(0, 1)) / batches
+    gates = {name: np.zeros(len(total)) for name, total in squares.items()}
+    for inputs, net in zip(nets.inputs, nets.parameters, strict=True):
+        for part, own in zip(inputs, net["branches"], strict=True):
+            taken = gates[part.view][part.taken]
+            gates[part.view][part.taken] = taken + np.resize(abs(own["gate"]), len(taken))
+    effect = np.concatenate([np.sqrt(squares[name]) * spreads[name] for name in cohort.views])
+    gate = np.concatenate(list(gates.values())) / len(feeds)
+    return effect_table(cohort, target, np.arange(len(effect)), effect, gate=gate)
