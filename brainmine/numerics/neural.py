@@ -72,13 +72,12 @@ def loop(step: Callable, state: Any, inputs: Array) -> tuple[Any, Array]:
 
 
 def states(own: Parameters, series: Array, xp: Any = np, scan: Callable = loop) -> Array:
-    """Samples x frames x units of a gated recurrent layer. Frames of zeros are passed over."""
+    """Samples x frames x units of a recurrent layer with an update gate."""
     drive = (series * own["gate"]) @ own["weights"][0] + own["biases"][0]
-    drive = xp.concatenate([drive, (series != 0).any(axis=2, keepdims=True)], axis=2)
 
     def step(state: Array, frame: Array) -> tuple[Array, Array]:
-        mixed = xp.tanh(frame[:, :-1] + state @ own["memory"])
-        state = state + frame[:, -1:] * (1 + mixed[:, :STATE]) / 2 * (mixed[:, STATE:] - state)
+        mixed = xp.tanh(frame + state @ own["memory"])
+        state = state + (1 + mixed[:, :STATE]) / 2 * (mixed[:, STATE:] - state)
         return state, state
 
     start = xp.zeros((len(series), STATE), dtype=drive.dtype)
@@ -91,10 +90,9 @@ def encode(
     """A view's code. `values` is samples x features, or samples x frames x regions."""
     stack = list(zip(own["weights"], own["biases"], strict=True))
     if "memory" in own:
-        hidden, real = states(own, values, xp, scan), (values != 0).any(axis=2, keepdims=True)
+        hidden, stack = states(own, values, xp, scan), stack[1:]
         # Series have no mean to speak of, so what tells people apart is mostly in the squares.
-        moments = xp.concatenate([hidden, 4 * hidden**2 - 1], axis=2) * real
-        values, stack = moments.sum(axis=1) / xp.maximum(real.sum(axis=1), 1), stack[1:]
+        values = xp.concatenate([hidden, 4 * hidden**2 - 1], axis=2).mean(axis=1)
     else:
         values = values * own["gate"]
     for window, (weights, biases) in zip(seen, stack, strict=False):

@@ -68,9 +68,11 @@ def _steps(loss: Callable, state: Any, batches: Any, seen: Any, rates: Array) ->
             return gradient + decay * value if is_weight else gradient
 
         def move(path: Any, value: Array, mean: Array, square: Array) -> Any:
-            size = rate / (jnp.sqrt(square / (1 - 0.999**count)) + 1e-8)
+            is_gate = getattr(path[-1], "key", "") == "gate"
+            # Without the floor, a gate that has had no gradient yet would be shut in one step.
+            size = rate / (jnp.sqrt(square / (1 - 0.999**count)) + 1e-8 + is_gate * sparsity)
             value = value - size * mean / (1 - 0.9**count)
-            if getattr(path[-1], "key", "") != "gate":
+            if not is_gate:
                 return value
             return jnp.sign(value) * jnp.maximum(jnp.abs(value) - size * sparsity, 0)
 
@@ -94,7 +96,8 @@ def slopes(net: Parameters, views: Sequence[Array], present: Array, seen: Any) -
 
 @dataclass(frozen=True)
 class Trainer:
-    views: Sequence[Array]
+    views: Callable[[Array], list[Array]]
+    """Each view's values for an array of rows."""
     present: Array
     seen: Sequence[Sequence[Array]]
     rate: float
@@ -106,7 +109,7 @@ class Trainer:
         zeros = jax.tree.map(np.zeros_like, net)
         state = net, zeros, zeros, np.zeros((), dtype=np.float32)
         rates = np.array([self.rate, sparsity, self.decay], dtype=np.float32)
-        large = ROUND * BATCH * sum(view[0].size for view in self.views) > MOST_DRAWN_VALUES
+        large = ROUND * BATCH * sum(view.size for view in self.views(rows[:1])) > MOST_DRAWN_VALUES
         while True:
             passes = [self.rng.permutation(rows) for _ in range(-(-ROUND * BATCH // len(rows)))]
             drawn = np.concatenate(passes)[: ROUND * BATCH].reshape(ROUND, BATCH)
@@ -116,12 +119,12 @@ class Trainer:
 
     def pretrain(self, branches: list[Parameters], rows: Array, steps: int) -> list[Parameters]:
         def draw(drawn: Array) -> Any:
-            clean = [view[drawn] for view in self.views]
+            clean = self.views(drawn)
             return clean, [self.rng.random(c.shape, np.float32) > CORRUPTION for c in clean]
 
         decoders = []
-        for own, view, seen in zip(branches, self.views, self.seen, strict=True):
-            size = neural.STATE if "memory" in own else neural.encode(own, view[:1], seen).shape[1]
+        for own, view, seen in zip(branches, self.views(rows[:1]), self.seen, strict=True):
+            size = neural.STATE if "memory" in own else neural.encode(own, view, seen).shape[1]
             decoders.append(neural.layers([(size, view.shape[-1])], self.rng))
         net = {"branches": branches, "decoders": decoders}
         rounds = self._rounds(_denoising, net, draw, rows, sparsity=0)
@@ -143,8 +146,7 @@ class Trainer:
         """The parameters that `judge` gives the lowest loss, and the steps taken to reach them."""
 
         def draw(drawn: Array) -> Any:
-            views = [view[drawn] for view in self.views]
-            return views, self.present[drawn], responses[drawn].astype(np.float32)
+            return self.views(drawn), self.present[drawn], responses[drawn].astype(np.float32)
 
         rounds = self._rounds(
             _classification if classify else _regression, net, draw, rows, sparsity

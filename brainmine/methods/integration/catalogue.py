@@ -145,7 +145,7 @@ ENTRIES = [
         "identify enhancers and promoters. Journal of Computational Biology 23, 322-336.",
         tolerates=("missing views",),
         departures="Branches are pretrained whole, not layer by layer. Its biomarkers' effect is "
-        "the score's slope in a feature, through its gate and all later layers.",
+        "a feature's share of the score's variance, through its gate and all later layers.",
         extra="deep",
     ),
 ]

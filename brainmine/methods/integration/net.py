@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Annotated, Any
 
 import numpy as np
@@ -12,11 +12,14 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from brainmine.core.arrays import Array, generator
 from brainmine.core.cohort import Cohort
 from brainmine.core.layouts import Layout
+from brainmine.core.series import Series
 from brainmine.core.settings import Several
 from brainmine.core.stored import Stored
 from brainmine.core.target import Target
 from brainmine.core.view import View
+from brainmine.core.voxels import Voxels
 from brainmine.methods.base import Fit, Model, Predictor
+from brainmine.methods.biomarkers import ranked
 from brainmine.methods.integration.shared import PlainFit, effect_table
 from brainmine.methods.linear.predictor import Link, link_for, outputs
 from brainmine.methods.registry import entry_of
@@ -31,7 +34,9 @@ MOST_PROBED = 256
 
 
 def kind_of(layout: Layout) -> Kind:
-    return "convolutional" if layout.representation == "tensor" else "dense"
+    if isinstance(layout, Series):
+        return "recurrent"
+    return "convolutional" if isinstance(layout, Voxels) else "dense"
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +55,7 @@ class Input(Stored, tag="net-input"):
 
     def of(self, view: View) -> Array:
         layout: Any = view.layout
-        values = (view.values[:, self.taken] * self.scale).astype(np.float32)
+        values = view.values[:, self.taken]
         return layout.tensors(values) if self.kind == "recurrent" else values
 
     def windows(self, view: View) -> list[Array]:
@@ -79,10 +84,15 @@ class Feed:
     def present(self) -> Array:
         return np.column_stack([self.cohort.present[part.view] for part in self.inputs])
 
+    def batch(self, rows: Array) -> list[Array]:
+        """Scaled as they are drawn, so that the networks share one copy of each image."""
+        parts = zip(self.inputs, self.views, strict=True)
+        return [(view[rows] * part.scale).astype(np.float32, copy=False) for part, view in parts]
+
     def scores(self, net: Parameters, rows: Array) -> Array:
         size = 8 if any(self.seen) else ROWS_AT_ONCE  # windows hold each voxel several times
         parts = (
-            neural.forward(net, [view[part] for view in self.views], self.present[part], self.seen)
+            neural.forward(net, self.batch(part), self.present[part], self.seen)
             for part in np.split(rows, range(size, len(rows), size))
         )
         return np.vstack(list(parts), dtype=float)
@@ -145,10 +155,10 @@ class MultimodalNet(Model):
         from brainmine.numerics.neural_training import Trainer
 
         train, check = split
-        trainer = Trainer(feed.views, feed.present, feed.seen, self.rate, self.decay, rng)
-        parts = list(zip(feed.inputs, feed.views, feed.seen, strict=True))
+        trainer = Trainer(feed.batch, feed.present, feed.seen, self.rate, self.decay, rng)
+        parts = list(zip(feed.inputs, feed.batch(train[:1]), feed.seen, strict=True))
         branches = [neural.branch(p.kind, v.shape[-1], w, self.branch, rng) for p, v, w in parts]
-        codes = (neural.encode(b, v[:1], w) for b, (_, v, w) in zip(branches, parts, strict=True))
+        codes = (neural.encode(b, v, w) for b, (_, v, w) in zip(branches, parts, strict=True))
         sizes = [sum(code.shape[1] for code in codes), *self.joint, responses.shape[1]]
         head = neural.layers(list(pairwise(sizes)), rng)
         head["weights"][-1] *= 0  # so that a net that stops early knows nothing, not nonsense
@@ -181,37 +191,45 @@ class MultimodalNet(Model):
             training=training,
             target=target,
             result=result,
-            rank=lambda: _sensitivity_table(result, cohort, target),
+            rank=lambda: _share_table(result, cohort, target),
             details={"steps": steps},
         )
 
 
-def _sensitivity_table(nets: Nets, cohort: Cohort, target: Target) -> pd.DataFrame:
-    """How far a standard deviation of each feature moves the score, at a typical sample.
+def _shares(nets: Nets, cohort: Cohort) -> dict[str, Array]:
+    """The covariance of each feature's slope times value with the score, over the score's variance.
 
-    This is the gate times all the weights after it. The first layer's alone would mostly
+    For a linear score these add up to 1. A gate times the first layer's weights would mostly
     reflect their random start, and what pretraining needed.
     """
     from brainmine.numerics.neural_training import BATCH, slopes
 
-    feeds, width = [Feed(inputs, cohort) for inputs in nets.inputs], len(nets.centre)
-    spreads = {name: view.values.std(axis=0) for name, view in cohort.views.items()}
-    squares = {name: np.zeros(view.width) for name, view in cohort.views.items()}
-    batches = -(-min(len(cohort), MOST_PROBED) // BATCH)
-    for rows in np.linspace(0, len(cohort) - 1, batches * BATCH).astype(int).reshape(batches, -1):
-        mean = {name: np.zeros((width, BATCH, len(total))) for name, total in squares.items()}
-        for feed, net in zip(feeds, nets.parameters, strict=True):
-            found = slopes(net, [view[rows] for view in feed.views], feed.present[rows], feed.seen)
-            for part, slope in zip(feed.inputs, found, strict=True):
-                flat = np.reshape(slope, (width, BATCH, -1))
-                mean[part.view][..., part.taken] += flat * part.scale / len(feeds)
-        for name, slope in mean.items():
-            squares[name] += (slope**2).mean(axis=(0, 1)) / batches
-    gates = {name: np.zeros(len(total)) for name, total in squares.items()}
-    for inputs, net in zip(nets.inputs, nets.parameters, strict=True):
-        for part, own in zip(inputs, net["branches"], strict=True):
-            taken = gates[part.view][part.taken]
-            gates[part.view][part.taken] = taken + np.resize(abs(own["gate"]), len(taken))
-    effect = np.concatenate([np.sqrt(squares[name]) * spreads[name] for name in cohort.views])
-    gate = np.concatenate(list(gates.values())) / len(feeds)
-    return effect_table(cohort, target, np.arange(len(effect)), effect, gate=gate)
+    count = -(-min(len(cohort), MOST_PROBED) // BATCH) * BATCH
+    probed = np.linspace(0, len(cohort) - 1, count).round().astype(int)
+    feeds = [(Feed(i, cohort), net) for i, net in zip(nets.inputs, nets.parameters, strict=True)]
+    scores = np.mean([feed.scores(net, probed) for feed, net in feeds], axis=0)
+    scores -= scores.mean(axis=0)
+    scores /= len(feeds) * np.vdot(scores, scores) or np.inf
+    shares = {name: np.zeros(view.width) for name, view in cohort.views.items()}
+    for (feed, net), at in product(feeds, np.arange(count).reshape(-1, BATCH)):
+        views = feed.batch(probed[at])
+        found = slopes(net, views, feed.present[probed[at]], feed.seen)
+        for part, values, slope in zip(feed.inputs, views, found, strict=True):
+            shares[part.view][part.taken] += np.tensordot(scores[at].T, np.asarray(slope) * values, 2).ravel()
+    return shares
+
+
+def _share_table(nets: Nets, cohort: Cohort, target: Target) -> pd.DataFrame:
+    tables = []
+    for at, (name, effect) in enumerate(_shares(nets, cohort).items()):
+        view = cohort.views[name]
+        if isinstance(view.layout, Series):  # a region is listed once, for all its frames
+            effect = effect.reshape(view.layout.shape).sum(axis=0)
+        gate = np.zeros(len(effect))
+        for inputs, net in zip(nets.inputs, nets.parameters, strict=True):
+            gate[inputs[at].taken] += np.abs(net["branches"][at]["gate"]) / len(nets.inputs)
+        own = cohort.with_views({name: view})
+        table = effect_table(own, target, np.arange(len(effect)), effect, gate=gate)
+        is_series = isinstance(view.layout, Series)
+        tables.append(table.drop(columns=["direction", "effect_size"]) if is_series else table)
+    return ranked(pd.concat(tables))

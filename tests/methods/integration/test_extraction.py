@@ -202,7 +202,11 @@ def test_gfa_tells_shared_from_private_factors_and_leaves_noise_out():
     fit = fitted(Gfa(components=8), cohort[np.arange(200)], labels[:200])
     table = fit.files()["factors.tsv"].query("active")
     assert "noise" not in set(table["view"])
-    assert sorted(table.query("explained > 0.01").groupby("component")["view"].sum()) == ["a", "ab", "b"]
+    assert sorted(table.query("explained > 0.01").groupby("component")["view"].sum()) == [
+        "a",
+        "ab",
+        "b",
+    ]
     only_a = np.array([row for row in range(200, 300, 2) if row % 5])
     assert auc(fit, cohort[only_a], labels[only_a]) > 0.95
 
