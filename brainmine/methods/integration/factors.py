@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from pydantic import PositiveInt
+from threadpoolctl import threadpool_limits
 
 from brainmine.core.arrays import Array, generator, members
 from brainmine.core.cohort import Cohort
@@ -204,7 +205,8 @@ class MetaFeatures(Unsupervised):
             else:
                 seed = int(generator(training.seed, "clusters", name).integers(2**31))
                 means = KMeans(self.clusters, n_init=1, max_iter=30, random_state=seed)
-                clusters = members(means.fit_predict(values.T))
+                with threadpool_limits(1, "openmp"):  # threads would sum in any order
+                    clusters = members(means.fit_predict(values.T))
                 own = _numbered(name, len(clusters))
             weights = np.zeros((view.width, len(clusters)))
             for at, cluster in enumerate(clusters):

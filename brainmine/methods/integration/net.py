@@ -215,7 +215,9 @@ def _shares(nets: Nets, cohort: Cohort) -> dict[str, Array]:
         views = feed.batch(probed[at])
         found = slopes(net, views, feed.present[probed[at]], feed.seen)
         for part, values, slope in zip(feed.inputs, views, found, strict=True):
-            shares[part.view][part.taken] += np.tensordot(scores[at].T, np.asarray(slope) * values, 2).ravel()
+            shares[part.view][part.taken] += np.tensordot(
+                scores[at].T, np.asarray(slope) * values, 2
+            ).ravel()
     return shares
 
 
