@@ -164,6 +164,7 @@ class ViewFactors(Unsupervised):
                 count, alpha=penalty, max_iter=20, fit_algorithm="cd", random_state=seed
             )
             return SparseCodes(name, coder.fit(values.astype(float)).components_, penalty)
+        count = principal_axes(values, count).shape[1]  # it cannot go beyond the rank
         analysis = decomposition.FactorAnalysis(count, max_iter=50, tol=1, random_state=seed)
         scaled = analysis.fit(values).components_ / analysis.noise_variance_
         precision = np.eye(count) + scaled @ analysis.components_.T
