@@ -24,7 +24,7 @@ def cp(tool: str, path: str) -> dict:
         from brainmine.numerics.multilinear.cp import refine
         from brainmine.numerics.multilinear.stack import Stack
 
-        seconds, fit = timed(lambda: refine(Stack.of(tensor), start[1:], (), SWEEPS, -1), 2)
+        seconds, fit = at_best(lambda: refine(Stack.of(tensor), start[1:], (), SWEEPS, -1))
         factors = [fit.scores, *fit.factors]
     elif tool == "tensorly":
         from tensorly.decomposition import parafac

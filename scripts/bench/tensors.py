@@ -10,7 +10,7 @@ from tensorly.regression import CPRegressor
 
 from brainmine.numerics.multilinear.regression import Penalty, Problem
 from brainmine.numerics.multilinear.stack import Stack, expand
-from scripts.bench._race import Race, at_best, python, timed
+from scripts.bench._race import Race, at_best, python
 from scripts.bench._tensor_job import RANK, SWEEPS
 from scripts.experiments.shapes import SHAPES
 
@@ -63,7 +63,7 @@ def _regression(name: str, truth: np.ndarray, count: int, rank: int) -> Race:
         model = CPRegressor(rank, tol=1e-4, reg_W=1, random_state=0, verbose=0)
         return model.fit(tensors, scores).weight_tensor_
 
-    (seconds, found), (peer_seconds, peer_found) = timed(ours, 3), at_best(theirs, 2)
+    (seconds, found), (peer_seconds, peer_found) = at_best(ours, 3), at_best(theirs, 3)
     errors = (np.linalg.norm(w - truth) / np.linalg.norm(truth) for w in (found, peer_found))
     check = "relative error {:.4f} against {:.4f}".format(*errors)
     return Race(f"Tensor regression, {name}", "tensorly", seconds, peer_seconds, 3, check=check)

@@ -43,7 +43,7 @@ def test_contractions_are_inner_products_with_the_expanded_tensor(rng, shape):
     expected = tensors.reshape(30, -1) @ whole.ravel()
     close(Stack.of(tensors).scores(factors).sum(axis=1), expected)
     for mode, factor in enumerate(factors):
-        close(Stack.of(tensors).design(factors, mode) @ factor.ravel(), expected)
+        close(np.tensordot(Stack.of(tensors).design(factors, mode), factor.T), expected)
 
 
 @pytest.mark.parametrize("shape", [(40, 6, 7), (20, 5, 6, 4)])

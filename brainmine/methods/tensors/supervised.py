@@ -32,6 +32,7 @@ from brainmine.numerics.multilinear.stack import expand
 TUNING_FOLDS = 3
 # Tuning needs the order of the candidates, not their last digits.
 ROUGH: dict[str, Any] = {"sweeps": 15, "tolerance": 1e-2}
+SATURATION = 2 / 3
 SHARES_OF_CRITICAL = (0.3, 0.1, 0.03, 0.003)
 
 Rank = Annotated[int, Field(ge=1, le=100)]
@@ -187,7 +188,7 @@ class TensorRegression(Model):
     rank: Ranks = (1, 2, 3)
     """The rank of the coefficient, or ranks to choose among."""
     choose: Literal["cv", "bic"] = "cv"
-    """How the rank is chosen. BIC needs many more samples than parameters."""
+    """How the rank is chosen. BIC skips ranks with over two parameters per three samples."""
     penalty: Literal["ridge", "lasso", "none"] = "ridge"
     """On the factors. Without one, samples must outnumber the rank times the longest mode."""
     alpha: PositiveFloat | None = None
@@ -288,6 +289,10 @@ class TensorRegression(Model):
     def fit(self, training: Training, target: Target) -> Fit:
         problems, ranks = self._problems(training, target), self._ranks(training)
         alphas, details = self._alphas(problems), {}
+        if self.choose == "bic" and self.penalty != "lasso":
+            # Near saturation the residuals vanish, and BIC would prefer the overfit.
+            limit = SATURATION * len(training)
+            ranks = [rank for rank in ranks if problems[0].parameters(rank) <= limit] or ranks[:1]
         by_bic = self.choose == "bic" and len(ranks) > 1
         losses, scores = np.zeros((len(ranks), 1)), None
         if len(alphas) > 1 or (len(ranks) > 1 and not by_bic):

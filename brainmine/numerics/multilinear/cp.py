@@ -1,12 +1,13 @@
 """CP decomposition by alternating least squares, plain or non-negative."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from brainmine.core.arrays import Array, generator
 from brainmine.numerics.multilinear.stack import (
+    UNCOPIED,
     Factors,
     Stack,
     balanced,
@@ -18,6 +19,7 @@ from brainmine.numerics.multilinear.stack import (
     leaning,
     overlap,
     project,
+    total,
     unit_columns,
 )
 
@@ -50,6 +52,19 @@ def nonnegative_step(factor: Array, products: Array, gram: Array) -> Array:
     return factor
 
 
+def _rescore(stack: Stack, factors: Factors, scores: Array, nonnegative: bool) -> Iterator[Array]:
+    """Update the scores in place, and give each block's sums weighted by them."""
+    gram = overlap(factors)
+    unmixing = inverse(gram)
+    for rows, block in stack.blocks(UNCOPIED):
+        products = inner(block, factors)
+        if nonnegative:
+            scores[rows] = nonnegative_step(scores[rows], products, gram)
+        else:
+            scores[rows] = products @ unmixing
+        yield combine(block, scores[rows])
+
+
 def refine(
     stack: Stack,
     factors: Factors,
@@ -66,16 +81,7 @@ def refine(
     scores = np.zeros((len(stack), factors[0].shape[1]))
     errors: list[float] = []
     while len(errors) < sweeps and not has_settled(errors, tolerance):
-        gram = overlap(factors)
-        unmixing, sums = inverse(gram), np.empty(0)
-        for rows, block in stack.blocks():
-            products = inner(block, factors)
-            if 0 in nonnegative:
-                scores[rows] = nonnegative_step(scores[rows], products, gram)
-            else:
-                scores[rows] = products @ unmixing
-            part = combine(block, scores[rows])
-            sums = np.add(sums, part, out=sums) if rows.start else part
+        sums = total(_rescore(stack, factors, scores, 0 in nonnegative))
         scores, weights = unit_columns(scores)
         sizes = np.where(weights > 0, weights, 1)
         for mode in range(len(factors)):
@@ -87,6 +93,7 @@ def refine(
                 factor = products @ inverse(gram)
             factors[mode], weights = unit_columns(factor)
         scores *= weights
+        del sums  # the largest array, which the next sweep must not hold twice
         explained = 2 * np.vdot(products, factor) - np.vdot(gram, factor.T @ factor)
         errors.append(max(stack.energy - float(explained), 0.0))
 

@@ -18,7 +18,7 @@ from brainmine.numerics.multilinear.stack import Factors, Stack, balanced, has_s
 HALVINGS = 30
 LARGEST_EXPONENT = 50
 # Keeps the Newton system solvable where columns repeat or classes separate.
-DAMPING = 1e-10
+DAMPING = {"float64": 1e-10, "float32": 1e-5}
 
 
 @dataclass(frozen=True)
@@ -81,12 +81,16 @@ class Problem:
         For a Gaussian response it is the block's exact minimum.
         """
         count, kept, family = len(design), self.free.shape[1], self.family
-        linear = design @ weights
-        mean = family.mean(linear)
-        rows = design if family is GAUSSIAN else design * np.sqrt(family.variance(mean))[:, None]
-        hessian, gradient = rows.T @ rows / count, (mean - self.response) @ design / count
-        diagonal = hessian.reshape(-1)[:: len(hessian) + 1]
-        diagonal += DAMPING * (diagonal + DAMPING * diagonal.max())
+        # Products run in the tensors' precision; the search below guards against its rounding.
+        precision = design.dtype
+        linear = (design @ weights.astype(precision)).astype(float)
+        mean, rows = family.mean(linear), design
+        if family is not GAUSSIAN:
+            rows = design * np.sqrt(family.variance(mean)).astype(precision)[:, None]
+        hessian = np.divide(rows.T @ rows, count, dtype=float)
+        gradient = np.divide((mean - self.response).astype(precision) @ design, count, dtype=float)
+        diagonal, damping = hessian.reshape(-1)[:: len(hessian) + 1], DAMPING[precision.name]
+        diagonal += damping * (diagonal + damping * diagonal.max())
         diagonal[kept:] += penalty.l2
         gradient[kept:] += penalty.l2 * weights[kept:]
         if penalty.l1:
@@ -96,7 +100,8 @@ class Problem:
         else:
             *_, direction, failed = dposv(hessian, -gradient)
             direction = np.linalg.lstsq(hessian, -gradient)[0] if failed else direction
-        change, deviance = design @ direction, family.deviance(self.response, linear)
+        change = (design @ direction.astype(precision)).astype(float)
+        deviance = family.deviance(self.response, linear)
         before = deviance / (2 * count) + penalty(weights[kept:])
         for halving in range(HALVINGS):
             trial = weights + direction / 2**halving
@@ -127,6 +132,13 @@ class Problem:
         slope = float(np.prod([np.linalg.norm(factor[:, 0]) for factor in factors]))
         return Start([factor * step ** (1 / len(factors)) for factor in factors], free, slope)
 
+    def _design(self, factors: Factors, mode: int) -> Array:
+        block, kept = self.stack.design(factors, mode), self.free.shape[1]
+        design = np.empty((len(block), kept + factors[mode].size), dtype=block.dtype)
+        design[:, :kept] = self.free
+        np.multiply(block, self.scale, out=design[:, kept:].reshape(block.shape))
+        return design
+
     def solve(
         self, start: "Start", penalty: Penalty, sweeps: int = 100, tolerance: float = 1e-4
     ) -> Solution:
@@ -134,13 +146,10 @@ class Problem:
         objectives: list[float] = []
         while len(objectives) < sweeps and not has_settled(objectives, tolerance):
             for mode, factor in enumerate(factors):
-                design = np.hstack([self.free, self.scale * self.stack.design(factors, mode)])
-                weights = np.concatenate([free, factor.ravel()])
-                weights, deviance = self._step(design, weights, penalty)
-                free, factors[mode] = (
-                    weights[: len(free)],
-                    weights[len(free) :].reshape(factor.shape),
-                )
+                design = self._design(factors, mode)
+                weights, deviance = self._step(design, np.append(free, factor.T), penalty)
+                free = weights[: len(free)]
+                factors[mode] = weights[len(free) :].reshape(-1, len(factor)).T
             if not (penalty.l1 and penalty.l2):  # equal norms are the cheapest under either alone
                 factors = balanced(factors, 1 if penalty.l1 else 2)
             objectives.append(deviance / (2 * len(design)) + sum(map(penalty, factors)))
@@ -148,13 +157,19 @@ class Problem:
 
     def bic(self, solution: Solution, sparse: bool = False) -> float:
         """For a Gaussian response the noise level is estimated, so the unit does not matter."""
-        count, modes, rank = len(self.stack), len(solution.factors), solution.factors[0].shape[1]
+        count, rank = len(self.stack), solution.factors[0].shape[1]
         entries = sum(np.count_nonzero(f) if sparse else f.size for f in solution.factors)
-        redundant = rank**2 if modes == 2 else rank * (modes - 1)
         misfit = solution.deviance
         if self.family is GAUSSIAN:
             misfit = count * np.log(max(misfit / count, 1e-300))
-        return float(misfit + (self.free.shape[1] + max(entries - redundant, 0)) * np.log(count))
+        return float(misfit + self.parameters(rank, int(entries)) * np.log(count))
+
+    def parameters(self, rank: int, entries: int | None = None) -> int:
+        """How many are free, given the factors' non-zero entries."""
+        shape = self.stack.shape
+        entries = rank * sum(shape) if entries is None else entries
+        redundant = rank**2 if len(shape) == 2 else rank * (len(shape) - 1)
+        return self.free.shape[1] + max(entries - redundant, 0)
 
 
 @dataclass(frozen=True)

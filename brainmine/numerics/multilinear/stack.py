@@ -4,6 +4,7 @@
 the columns' outer products.
 """
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -14,6 +15,8 @@ import numpy as np
 from brainmine.core.arrays import Array
 
 BLOCK_VALUES = 1 << 23
+UNCOPIED = 8
+FEW_ROWS = 3
 SINGULAR = 1e-12
 
 Factors = Sequence[Array]
@@ -26,10 +29,12 @@ class Stack:
     read: Callable[[Array | slice], Array]
     count: int
     shape: tuple[int, ...]
+    reads_views: bool = False
+    """Whether reading a run of samples copies nothing."""
 
     @classmethod
     def of(cls, tensors: Array) -> "Stack":
-        return cls(tensors.__getitem__, len(tensors), tensors.shape[1:])
+        return cls(tensors.__getitem__, len(tensors), tensors.shape[1:], tensors.flags.c_contiguous)
 
     def __len__(self) -> int:
         return self.count
@@ -39,8 +44,9 @@ class Stack:
             return Stack.of(self.read(rows))
         return Stack(lambda block: self.read(rows[block]), len(rows), self.shape)
 
-    def blocks(self) -> Iterator[tuple[slice, Array]]:
-        height = max(1, BLOCK_VALUES // prod(self.shape))
+    def blocks(self, growth: int = 1) -> Iterator[tuple[slice, Array]]:
+        """Work that does not copy its block can ask for larger ones, where they cost nothing."""
+        height = max(1, BLOCK_VALUES * (growth if self.reads_views else 1) // prod(self.shape))
         for start in range(0, self.count, height):
             rows = slice(start, start + height)
             yield rows, self.read(rows)
@@ -69,18 +75,21 @@ class Stack:
 
     def combine(self, weights: Array) -> Array:
         """A weighted sum of the tensors for each column of `weights`."""
-        total = np.zeros((weights.shape[1], *self.shape))
-        for rows, block in self.blocks():
-            total += combine(block, weights[rows])
-        return total
+        return total(combine(block, weights[rows]) for rows, block in self.blocks(UNCOPIED))
 
     def design(self, factors: Factors, mode: int) -> Array:
-        """The rows whose product with `factors[mode].ravel()` is each tensor's with the factors."""
-        return self.map(lambda block: contract(block, factors, mode)).reshape(self.count, -1)
+        """Samples x rank x size: times `factors[mode].T`, it sums to each tensor's product."""
+        parts = [contract(block, factors, mode) for _, block in self.blocks(UNCOPIED)]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def scores(self, factors: Factors) -> Array:
         """Samples x rank: the inner product of each tensor with each component."""
         return self.map(lambda block: inner(block, factors))
+
+
+def total(parts: Iterator[Array]) -> Array:
+    """The sum, made in the first part."""
+    return reduce(operator.iadd, parts)
 
 
 def principal(gram: Array) -> tuple[Array, Array]:
@@ -98,7 +107,10 @@ def leaning(columns: Array) -> Array:
 
 def mode_gram(block: Array, mode: int) -> Array:
     """The Gram matrix of a mode's unfolding."""
-    size = block.shape[mode + 1]
+    size, after = block.shape[mode + 1], prod(block.shape[mode + 2 :])
+    if after >= 4 * size:  # slices that are wide enough to multiply where they lie
+        slices = block.reshape(-1, size, after)
+        return (slices @ slices.mT).sum(axis=0, dtype=float)
     unfolded = np.moveaxis(block, mode + 1, -1).reshape(-1, size)
     return (unfolded.T @ unfolded).astype(float)
 
@@ -124,23 +136,34 @@ def _sides(factors: Factors, mode: int, dtype: np.dtype) -> tuple[Array, Array]:
 
 
 def contract(block: Array, factors: Factors, mode: int) -> Array:
-    """Samples x size x rank: each tensor contracted with every factor but one.
+    """Samples x rank x size: each tensor contracted with every factor but one.
 
     No tensor is unfolded or copied: the larger side goes by a matrix product.
     """
     before, after = _sides(factors, mode, block.dtype)
     count, size, rank = len(block), block.shape[mode + 1], before.shape[1]
     if len(after) >= len(before):
-        partial = block.reshape(-1, size, len(after)) @ after
-        partial = partial.reshape(count, len(before), size, rank)
-        return np.einsum("nbir,br->nir", partial, before).astype(float)
-    partial = before.T @ block.reshape(count, len(before), -1)
+        partial = _times(after.T, block.reshape(-1, len(after)).T)
+        partial = partial.reshape(rank, count, len(before), size)
+        if len(before) > 1:
+            return (before.T[:, None, None] @ partial)[:, :, 0].swapaxes(0, 1)
+        return partial[:, :, 0].swapaxes(0, 1) * before.T
+    partial = _times(before.T, block.reshape(count, len(before), -1))
     partial = partial.reshape(count, rank, size, len(after))
-    return np.einsum("nria,ar->nir", partial, after).astype(float, order="C")
+    if len(after) > 1:
+        return (partial @ after.T[:, :, None])[..., 0]
+    return partial[..., 0] * after.T
+
+
+def _times(rows: Array, matrices: Array) -> Array:
+    """`rows @ matrices`. For so few rows, BLAS spends most of a product on rearranging."""
+    if len(rows) > FEW_ROWS:
+        return rows @ matrices
+    return np.stack([row @ matrices for row in np.ascontiguousarray(rows)], axis=-2)
 
 
 def inner(block: Array, factors: Factors) -> Array:
-    return np.einsum("nir,ir->nr", contract(block, factors, 0), factors[0])
+    return np.einsum("nri,ir->nr", contract(block, factors, 0), factors[0])
 
 
 def combine(block: Array, weights: Array) -> Array:

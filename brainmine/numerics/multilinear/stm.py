@@ -47,14 +47,13 @@ def solve(
     while len(objectives) < sweeps and not has_settled(objectives, tolerance):
         for mode, factor in enumerate(factors):
             whitening = inverse(overlap(factors, skip=mode), 0.5)
-            design = stack.design(factors, mode).reshape(-1, factor.shape[1]) @ whitening
-            design = design.reshape(len(stack), -1)
+            design = (whitening @ stack.design(factors, mode)).reshape(len(stack), -1)
             duals, offset = machine(design @ design.T, positive, cost, min(10 * tolerance, 1e-3))
             weights = duals @ design
             hinge = np.maximum(0, 1 - signs * (design @ weights + offset)).sum()
             # The solver stops short of the optimum, so it can do worse than what is held.
             if (objective := weights @ weights / 2 + cost * hinge) < lowest:
-                factors[mode] = weights.reshape(factor.shape) @ whitening
+                factors[mode] = weights.reshape(-1, len(factor)).T @ whitening
                 intercept, lowest = offset, objective
         factors = balanced(factors)
         objectives.append(lowest)
