@@ -24,13 +24,13 @@ def cp(tool: str, path: str) -> dict:
         from brainmine.numerics.multilinear.cp import refine
         from brainmine.numerics.multilinear.stack import Stack
 
-        seconds, fit = at_best(lambda: refine(Stack.of(tensor), start[1:], (), SWEEPS, -1))
+        seconds, fit = at_best(lambda: refine(Stack.of(tensor), start[1:], (), SWEEPS, -1), 2)
         factors = [fit.scores, *fit.factors]
     elif tool == "tensorly":
         from tensorly.decomposition import parafac
 
         single = np.ones(RANK, np.float32), [factor.astype(np.float32) for factor in start]
-        seconds, fit = at_best(lambda: parafac(tensor, RANK, SWEEPS, init=single, tol=0))
+        seconds, fit = at_best(lambda: parafac(tensor, RANK, SWEEPS, init=single, tol=0), 2)
         factors = [fit.factors[0] * fit.weights, *fit.factors[1:]]
     else:
         import pyttb

@@ -48,8 +48,8 @@ def _real() -> list[dict]:
         edges = pd.DataFrame(graphs[:, *np.triu_indices(CEREBRAL, 1)].T)
         row = {
             "Nodes": view,
-            "Mean r": np.nanmean(edges),
-            "Left-right r": np.nanmean(np.diagonal(graphs, 1, 1, 2)[:, ::2]),
+            "Mean r": float(np.nanmean(edges)),
+            "Left-right r": float(np.nanmean(np.diagonal(graphs, 1, 1, 2)[:, ::2])),
             "Agreement between people": edges.corr()
             .to_numpy()[np.triu_indices(len(files), 1)]
             .mean(),

@@ -1,5 +1,6 @@
 """The multilinear core against independent oracles."""
 
+import nibabel
 import numpy as np
 import pytest
 import tensorly
@@ -35,10 +36,11 @@ def assert_falls(objectives):
     assert (np.diff(objectives) <= 1e-10 * objectives[0]).all()
 
 
-@pytest.mark.parametrize("shape", [(5,), (4, 6), (3, 5, 4), (6, 2, 3, 4)])
-def test_contractions_are_inner_products_with_the_expanded_tensor(rng, shape):
-    tensors, factors = rng.standard_normal((30, *shape)), drawn(rng, shape, 3)
-    whole = tensorly.cp_to_tensor((np.ones(3), factors))
+@pytest.mark.parametrize("shape", [(5,), (4, 6), (3, 5, 4), (6, 2, 3, 4), (2, 40, 30)])
+@pytest.mark.parametrize("rank", [2, 4])
+def test_contractions_are_inner_products_with_the_expanded_tensor(rng, shape, rank):
+    tensors, factors = rng.standard_normal((30, *shape)), drawn(rng, shape, rank)
+    whole = tensorly.cp_to_tensor((np.ones(rank), factors))
     close(expand(factors), whole)
     expected = tensors.reshape(30, -1) @ whole.ravel()
     close(Stack.of(tensors).scores(factors).sum(axis=1), expected)
@@ -55,6 +57,15 @@ def test_cp_follows_tensorly_from_the_same_start(rng, shape):
     close(fit.errors[-1], np.sum((tensor - theirs) ** 2))
     assert_falls(fit.errors)
     assert (np.diff(np.linalg.norm(fit.scores, axis=0)) <= 0).all()
+
+
+def test_cp_of_a_real_scan_fits_as_well_as_tensorlys(data, rng):
+    scan = nibabel.load(data / "images/bold-mni/sub-007_lowres.nii.gz").get_fdata()
+    scan = np.ascontiguousarray(np.moveaxis(scan - scan.mean(axis=-1, keepdims=True), -1, 0))
+    ours = cp.decompose(Stack.of(scan.astype(np.float32)), 3, rng)
+    theirs = parafac(scan, 3, 30, init="random", random_state=0)
+    close(ours.errors[-1], np.sum((scan - expand([ours.scores, *ours.factors])) ** 2), rtol=1e-4)
+    assert ours.errors[-1] <= 1.001 * np.sum((scan - tensorly.cp_to_tensor(theirs)) ** 2)
 
 
 def test_cp_of_a_matrix_is_its_truncated_svd(rng):

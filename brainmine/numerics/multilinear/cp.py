@@ -137,9 +137,9 @@ def decompose(
     guesses = [leading_axes(small, rank)] + [
         [rng.standard_normal((size, rank)) for size in small.shape] for _ in range(starts - 1)
     ]
-    fits = (refine(small, guess, (), sweeps // 4, 100 * tolerance) for guess in guesses)
+    fits = (refine(small, guess, (), 50, 100 * tolerance) for guess in guesses)
     best = min(fits, key=lambda fit: fit.errors[-1])
-    best = refine(small, best.factors, (), sweeps, tolerance)
+    best = refine(small, best.factors, tolerance=tolerance)
     factors = [basis @ factor for basis, factor in zip(bases, best.factors, strict=True)]
     for mode, factor in enumerate(factors):
         if mode + 1 in nonnegative:

@@ -16,7 +16,7 @@ from brainmine.core.arrays import Array
 
 BLOCK_VALUES = 1 << 23
 UNCOPIED = 8
-FEW_ROWS = 3
+FEW_ROWS, LONG_ROWS = 3, 1000
 SINGULAR = 1e-12
 
 Factors = Sequence[Array]
@@ -156,10 +156,12 @@ def contract(block: Array, factors: Factors, mode: int) -> Array:
 
 
 def _times(rows: Array, matrices: Array) -> Array:
-    """`rows @ matrices`. For so few rows, BLAS spends most of a product on rearranging."""
-    if len(rows) > FEW_ROWS:
-        return rows @ matrices
-    return np.stack([row @ matrices for row in np.ascontiguousarray(rows)], axis=-2)
+    """`rows @ matrices`. BLAS spends much of a thin product on rearranging, so its form matters."""
+    if len(rows) <= FEW_ROWS:
+        return np.stack([row @ matrices for row in np.ascontiguousarray(rows)], axis=-2)
+    if matrices.ndim == 2 and rows.shape[1] > LONG_ROWS:
+        return (matrices.T @ rows.T).T
+    return rows @ matrices
 
 
 def inner(block: Array, factors: Factors) -> Array:
