@@ -26,7 +26,7 @@ Factors = Sequence[Array]
 class Stack:
     """Tensors of one shape, of which a block at a time is in memory."""
 
-    read: Callable[[Array | slice], Array]
+    read: Callable[[slice], Array]
     count: int
     shape: tuple[int, ...]
     reads_views: bool = False
@@ -38,11 +38,6 @@ class Stack:
 
     def __len__(self) -> int:
         return self.count
-
-    def __getitem__(self, rows: Array) -> "Stack":
-        if len(rows) * prod(self.shape) <= BLOCK_VALUES:
-            return Stack.of(self.read(rows))
-        return Stack(lambda block: self.read(rows[block]), len(rows), self.shape)
 
     def blocks(self, growth: int = 1) -> Iterator[tuple[slice, Array]]:
         """Work that does not copy its block can ask for larger ones, where they cost nothing."""
