@@ -17,10 +17,13 @@ from brainmine.methods.biomarkers import contrast, feature_table, ranked
 
 MOST_PEAKS = 20
 PEAK_RADIUS = 2
+# Of the typical voxel's SD. Smoothing spreads faint copies of an effect into the background,
+# where they correlate as well as the effect itself.
+FAINT = 0.05
 
 
 def voxel_correlations(view: View, columns: Array) -> Array:
-    """Voxels x columns, over each column's observed rows, reading the view once."""
+    """Voxels x columns, over each column's observed rows, in one pass; 0 for faint voxels."""
     known = ~np.isnan(columns)
     shares = known / np.maximum(known.sum(axis=0), 1)
     centred = np.where(known, columns - np.nansum(columns * shares, axis=0), 0)
@@ -31,7 +34,9 @@ def voxel_correlations(view: View, columns: Array) -> Array:
         mean += shares[rows].T @ shifted
         covariance += (centred * shares)[rows].T @ shifted
         square += shares[rows].T @ np.square(shifted, out=shifted)
-    scale = np.sqrt(np.maximum(square - mean**2, 0).T * (centred**2 * shares).sum(axis=0))
+    variance = np.maximum(square - mean**2, 0).T
+    variance[variance < FAINT**2 * variance.mean(axis=0)] = 0
+    scale = np.sqrt(variance * (centred**2 * shares).sum(axis=0))
     return np.divide(covariance.T, scale, out=np.zeros_like(scale), where=scale > 0).clip(-1, 1)
 
 

@@ -108,6 +108,8 @@ def test_patterns_are_correlations():
     found, flat = voxel_correlations(images(values).views["v"], columns), values.reshape(30, -1)
     np.testing.assert_allclose(found[:, 0], np.corrcoef(flat.T, columns[:, 0])[-1, :-1])
     np.testing.assert_allclose(found[:, 1], np.corrcoef(flat[4:].T, columns[4:, 1])[-1, :-1])
+    values[:, 0, 0] = 1e-3 * columns[:, 0]
+    assert not voxel_correlations(images(values).views["v"], columns)[0].any()
 
 
 def test_a_cohort_without_a_target_is_described(lab):
