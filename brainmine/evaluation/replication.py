@@ -15,6 +15,7 @@ from brainmine.evaluation.validation import Learner
 from brainmine.methods.base import Fit
 
 TOP_RANGE = (5, 100)
+LEAST_OVERLAP = 0.2
 
 Selection = list[str]
 
@@ -123,13 +124,16 @@ def _against_chance(splits: Sequence[dict[str, Any]], name: str) -> dict[str, An
 def verdict(splits: Sequence[dict[str, Any]], top: int) -> dict[str, Any]:
     """Biomarkers replicate when their mean overlap beats that of every shuffle.
 
-    The top level judges the ranking; `selection` and `weights` are there if the model selects.
+    A model that selects is judged on its `selection`, largest `weights` and `ranking`. Each must
+    also reach a least overlap, for a selection can beat chance and still be mostly arbitrary.
     """
     found = _against_chance(splits, "ranking")
     found |= {"top": top, "splits": len(splits)}
-    for name in ("selection", "weights"):
-        if all(name in split["overlaps"] for split in splits):
-            found[name] = _against_chance(splits, name)
-    if "selection" in found:
-        found["selection"]["size"] = np.mean([split["size"] for split in splits])
-    return found
+    names = [n for n in splits[0]["overlaps"] if all(n in split["overlaps"] for split in splits)]
+    if "selection" not in names:
+        return found
+    parts = {name: _against_chance(splits, name) for name in names}
+    for part in parts.values():
+        part["replicates"] = bool(part["replicates"] and part["overlap"] >= LEAST_OVERLAP)
+    parts["selection"]["size"] = np.mean([split["size"] for split in splits])
+    return found | parts | {"replicates": all(part["replicates"] for part in parts.values())}

@@ -7,7 +7,6 @@ from brainmine.report.results import MethodResult
 
 ALPHA = 0.05
 NOTABLE_R = 0.3
-SLIGHT_OVERLAP = 0.2
 LABELS = {
     "auc": "AUC",
     "within_site_auc": "Within-site AUC",
@@ -80,14 +79,7 @@ def predicts(metrics: dict[str, Any]) -> bool:
 
 def is_finding(metrics: dict[str, Any]) -> bool:
     """Whether a model's biomarkers deserve to be read as more than a description of its fit."""
-    if not metrics.get("replication"):
-        return False
-    return predicts(metrics) and not any(sentence.warns for sentence in _replication(metrics))
-
-
-def _holds(found: dict[str, Any]) -> bool:
-    """Among thousands of features, an overlap can beat chance and still be next to none."""
-    return found["replicates"] and found["overlap"] >= SLIGHT_OVERLAP
+    return predicts(metrics) and metrics.get("replication", {}).get("replicates", False)
 
 
 def _baselines(metrics: dict[str, Any]) -> Sentence:
@@ -145,7 +137,7 @@ def _confounds(metrics: dict[str, Any]) -> list[Sentence]:
     return [Sentence(f"Its scores also follow {', '.join(strong)}.", True)] if strong else []
 
 
-def _overlap(subject: str, among: str, found: dict[str, Any], holds: bool) -> Sentence:
+def _overlap(subject: str, among: str, found: dict[str, Any]) -> Sentence:
     figures = (
         f"two halves of the cohort share {found['overlap']:.0%} of {among}, "
         f"against {found['shuffled_overlap']:.0%} (at most "
@@ -153,12 +145,14 @@ def _overlap(subject: str, among: str, found: dict[str, Any], holds: bool) -> Se
     )
     midway = (found["shuffled_overlap"] + found["highest_shuffled_overlap"]) / 2
     if found["replicates"]:
-        claim = "replicate beyond chance" if holds else "mostly do not replicate"
+        claim = "replicate beyond chance"
+    elif found["overlap"] > found["highest_shuffled_overlap"]:
+        claim = "mostly do not replicate"
     elif found["overlap"] > midway:
         claim = "are not shown to replicate"
     else:
         claim = "replicate no better than chance"
-    return Sentence(f"Its {subject} {claim}: {figures}.", not holds)
+    return Sentence(f"Its {subject} {claim}: {figures}.", not found["replicates"])
 
 
 def _replication(metrics: dict[str, Any]) -> list[Sentence]:
@@ -166,13 +160,13 @@ def _replication(metrics: dict[str, Any]) -> list[Sentence]:
         return []
     top = f"their top {found['top']}"
     if not (selection := found.get("selection")):
-        return [_overlap("biomarkers", top, found, found["replicates"])]
+        return [_overlap("biomarkers", top, found)]
     among = f"the {selection['size']:,.0f} that each selects"
-    sentences = [_overlap("selected features", among, selection, _holds(selection))]
-    # With no more features than the top holds, the other two would say the same again.
-    for subject, part in (("largest weights", found.get("weights")), ("strongest patterns", found)):
-        if part and (selection["size"] > found["top"] or _holds(part) != _holds(selection)):
-            sentences.append(_overlap(subject, top, part, _holds(part)))
+    sentences = [_overlap("selected features", among, selection)]
+    for subject, name in (("largest weights", "weights"), ("strongest patterns", "ranking")):
+        # With no more features than the top holds, these would only say the same again.
+        if (part := found.get(name)) and part["overlap"] != selection["overlap"]:
+            sentences.append(_overlap(subject, top, part))
     return sentences
 
 

@@ -9,7 +9,7 @@ def _row(model: MethodResult) -> dict:
     parts = {
         "Whole selection": found["selection"],
         "Top 100 by weight": found.get("weights"),
-        "Top 100 by pattern": found,
+        "Top 100 by pattern": found["ranking"],
     }
     overlap = "{overlap:.3f} ({shuffled_overlap:.3f}, {highest_shuffled_overlap:.3f})"
     return {

@@ -90,6 +90,22 @@ def test_each_objective_matches_cvxpy_and_its_gap_bounds_the_error(kind, name, m
     assert errors[1] <= rough.gap * solvers[1].null + 1e-7
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_hessians_and_residuals_lead_to_the_same_fit_with_gaps(seed, monkeypatch):
+    x, free, loss = problem(Squared, seed, samples=70)
+    fusion = Fusion(OPERATORS["edges"], Groups.of(LABELS), 0.1)
+
+    def fits():
+        given = Features.of(x), free, loss
+        plain = PathSolver(*given, Penalty.of((P, K), 0.5, 0.5), 1e-10)
+        return [s.solve(0.05).dense(P) for s in (plain, FusedSolver(*given, fusion, 1e-10))]
+
+    assert loss.hessians_pay(P + 2)
+    with_hessians = fits()
+    monkeypatch.setattr(Squared, "hessians_pay", lambda *_: False)
+    np.testing.assert_allclose(with_hessians, fits(), atol=1e-6)
+
+
 @pytest.mark.parametrize("name", PENALTIES)
 def test_the_largest_strength_is_where_the_first_feature_enters(name):
     x, free, loss = problem(Logistic, seed=1)

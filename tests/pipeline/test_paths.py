@@ -78,7 +78,7 @@ def test_a_selection_among_near_copies_predicts_but_does_not_replicate(copies, r
     found = replication.verdict([replication.split_half(learner, shuffler, n) for n in range(5)], 8)
     first = wording._replication({"replication": found})[0]
     assert "selected features" in first.text
-    assert first.warns != replicates
+    assert found["replicates"] == replicates != first.warns
 
 
 def test_shuffled_fits_are_compared_at_the_size_of_the_real_ones():

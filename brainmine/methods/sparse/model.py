@@ -29,6 +29,7 @@ STEPS_PER_DECADE = 25
 PATIENCE = 15
 """Tuning ends after this many steps without a gain: a fourfold fall of the penalty."""
 EXTENSION = STEPS_PER_DECADE
+MOSTLY = 2 / 3
 
 
 class Solver(Protocol):
@@ -204,7 +205,14 @@ class SparseFit(LinearFit):
             decoder = self.setting.tasks.decoder
             return decoder.outputs(solution.scores(part.features, part.free)) if part else None
 
-        return [PathPoint(s.strength, s.support, outputs(s)) for s in self._solutions()]
+        points: list[PathPoint] = []
+        for solution in self._solutions():
+            points.append(PathPoint(solution.strength, solution.support, outputs(solution)))
+            # A third decade is slow, and adds little to a curve against size once most are in.
+            full = len(solution.support) > MOSTLY * self.setting.design.features.width
+            if full and 100 * solution.strength <= points[0].penalty:
+                break
+        return points
 
     def resized(self, size: int) -> Fit:
         passed = []

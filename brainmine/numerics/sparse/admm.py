@@ -13,7 +13,7 @@ from brainmine.numerics.sparse.penalty import Groups
 from brainmine.numerics.sparse.solution import TOLERANCE, Solution
 
 BURST, MAX_ITERATIONS, BALANCED_UNTIL = 10, 5000, 500
-IMBALANCE, RELAXATION = 3.0, 1.7
+IMBALANCE, RELAXATION, RHO_RANGE = 3.0, 1.7, (1e-4, 1e4)
 # With no more features than this, one factorisation of them all is cheaper than a working set.
 FEW_FEATURES = 500
 
@@ -48,27 +48,37 @@ def _residuals(gaps: tuple, weights: Array) -> tuple[Array, Array]:
 
 
 @compiled
+def _slopes(data: tuple, hessians: Array, start: Array, weights: Array) -> Array:
+    """Minus the loss's gradient, from the tasks' Hessians if there are any."""
+    if not len(hessians):
+        return np.dot(_residuals(data, weights)[0], data[0].T)
+    slopes = start.copy()
+    for t in range(len(weights)):
+        for j in range(weights.shape[1]):
+            total = 0.0
+            for other in range(weights.shape[1]):
+                total += hessians[t, j, other] * weights[t, other]
+            slopes[t, j] -= total
+    return slopes
+
+
+@compiled
 def _iterate(
-    data: tuple,
-    has_gaps: bool,
-    factors: tuple,
-    penalty: tuple,
-    variables: tuple,
-    rho: float,
-) -> tuple[float, float]:
-    """A burst of iterations, in place. Returns the primal and the dual residual.
+    data: tuple, has_gaps: bool, factors: tuple, penalty: tuple, variables: tuple, rhos: Array
+) -> Array:
+    """A burst of iterations, in place. Returns each copy's squared primal and dual residual.
 
     Arrays are tasks (or the operator's columns) x features. The copies `sparse` of W and `fused`
     of W S each bear one penalty, and have the scaled duals `u` and `v`.
     """
-    axes, spectrum, start, rotation, task_spectrum = factors
+    axes, spectrum, start, hessians, rotation, task_spectrum = factors
     operator, starts, row_strength, fusion_strength = penalty
     weights, sparse, fused, u, v = variables
     tasks, width = weights.shape
-    primal = dual = 0.0
+    rho, fusion_rho, residuals = rhos[0], rhos[1], np.zeros((2, 2))
     for _ in range(BURST):
         # With gaps, the complete data's Hessian majorises the loss; the step is then from W.
-        slopes = np.dot(_residuals(data, weights)[0], data[0].T) if has_gaps else start
+        slopes = _slopes(data, hessians, start, weights) if has_gaps else start
         mixed, slack = np.dot(operator.T, weights), np.empty_like(fused)
         for e in range(len(fused)):
             for j in range(width):
@@ -76,19 +86,21 @@ def _iterate(
         right = np.dot(operator, slack)
         for t in range(tasks):
             for j in range(width):
-                pull = right[t, j] + sparse[t, j] - u[t, j] - has_gaps * weights[t, j]
-                right[t, j] = slopes[t, j] + rho * pull
+                pull = sparse[t, j] - u[t, j] - has_gaps * weights[t, j]
+                right[t, j] = slopes[t, j] + rho * pull + fusion_rho * right[t, j]
 
         # The Sylvester equation is diagonal in the eigenvectors of X'X and of S S'.
         right = np.dot(rotation.T, right)
         along = np.dot(right, axes.T)
         for t in range(tasks):
             for a in range(len(axes)):
-                along[t, a] *= spectrum[a] / (spectrum[a] + rho * (1 + task_spectrum[t]))
+                along[t, a] *= spectrum[a] / (spectrum[a] + rho + fusion_rho * task_spectrum[t])
         explained = np.dot(along, axes)
         for t in range(tasks):
             for j in range(width):
-                right[t, j] = (right[t, j] - explained[t, j]) / (rho * (1 + task_spectrum[t]))
+                right[t, j] = (right[t, j] - explained[t, j]) / (
+                    rho + fusion_rho * task_spectrum[t]
+                )
         step, norms = np.dot(rotation, right), np.zeros(width)
         for t in range(tasks):
             for j in range(width):
@@ -98,29 +110,30 @@ def _iterate(
         for j in range(width):
             norms[j] = 1 - row_strength / max(rho * np.sqrt(norms[j]), row_strength)
 
-        primal, mixed = 0.0, np.dot(operator.T, weights)
+        residuals, mixed = np.zeros((2, 2)), np.dot(operator.T, weights)
         for e in range(len(fused)):
             for group in range(len(starts) - 1):
                 first, last, squares = starts[group], starts[group + 1], 0.0
                 for j in range(first, last):
                     v[e, j] += RELAXATION * mixed[e, j] + (1 - RELAXATION) * fused[e, j]
                     squares += v[e, j] ** 2
-                limit = fusion_strength * np.sqrt(last - first) / rho
+                limit = fusion_strength * np.sqrt(last - first) / fusion_rho
                 factor = 1 - limit / np.sqrt(squares) if squares > limit**2 else 0.0
                 for j in range(first, last):
                     slack[e, j] = factor * v[e, j] - fused[e, j]
                     fused[e, j] = factor * v[e, j]
                     v[e, j] -= fused[e, j]
-                    primal += (mixed[e, j] - fused[e, j]) ** 2
-        dual, moved = 0.0, np.dot(operator, slack)
+                    residuals[0, 1] += (mixed[e, j] - fused[e, j]) ** 2
+        moved = np.dot(operator, slack)
         for t in range(tasks):
             for j in range(width):
                 shrunk = norms[j] * u[t, j]
-                dual += (shrunk - sparse[t, j] + moved[t, j]) ** 2
-                primal += (weights[t, j] - shrunk) ** 2
+                residuals[1, 0] += (rho * (shrunk - sparse[t, j])) ** 2
+                residuals[1, 1] += (fusion_rho * moved[t, j]) ** 2
+                residuals[0, 0] += (weights[t, j] - shrunk) ** 2
                 sparse[t, j] = shrunk
                 u[t, j] -= shrunk
-    return np.sqrt(primal), rho * np.sqrt(dual)
+    return residuals
 
 
 def _lengths(weights: Array) -> Array:
@@ -146,9 +159,9 @@ class FusedSolver:
         self.operator = np.array(fusion.operator, float, order="C")
         weighted = loss.weights[:, None] * self.free
         self.regressors = np.linalg.pinv(weighted @ free, 1e-10, hermitian=True) @ weighted
-        self.has_gaps = bool((loss.weights != loss.weights[0]).any())
+        self.has_gaps = len(loss.distinct_weights) > 1
         self.task_spectrum, rotation = np.linalg.eigh(self.operator @ self.operator.T)
-        self.rotation, self.rho = np.ascontiguousarray(rotation), 1.0
+        self.rotation, self.rho = np.ascontiguousarray(rotation), np.ones(2)
 
         tasks, count = self.operator.shape
         self.chosen, self.columns = np.zeros(0, int), np.zeros((0, len(free)))
@@ -177,13 +190,11 @@ class FusedSolver:
         while True:
             data = self._data(self.columns)
             penalty = (self.operator, self.groups.starts, strength, float(self.fusion.strength))
-            primal, dual = _iterate(
-                data, self.has_gaps, self.factors, penalty, self.variables, self.rho
-            )
+            squares = _iterate(data, self.has_gaps, self.factors, penalty, self.variables, self.rho)
             done += BURST
-            _, sparse, _, u, v = self.variables
+            _, sparse, *_, v = self.variables
             residuals, intercepts = _residuals(data, sparse)
-            norms = _lengths(residuals @ self.columns.T - self.rho * self.operator @ v)
+            norms = _lengths(residuals @ self.columns.T - self.rho[1] * self.operator @ v)
             gap = self._gap(strength, residuals, norms.max())
             if gap <= goal or done >= MAX_ITERATIONS:
                 if len(norms) < self.features.width:
@@ -194,11 +205,18 @@ class FusedSolver:
                     members = self.groups.members
                     return Solution.of(strength, members, sparse.T, intercepts.T, gap / self.null)
                 done = 0
-            elif done <= BALANCED_UNTIL and max(primal, dual) > IMBALANCE * min(primal, dual) > 0:
-                factor = 2.0 if primal > dual else 0.5
-                self.rho *= factor
-                u /= factor
-                v /= factor
+            elif done <= BALANCED_UNTIL:
+                self._balance(*np.sqrt(squares))
+
+    def _balance(self, primal: Array, dual: Array) -> None:
+        """Give each copy a rho of its own, at which its two residuals are alike."""
+        factors = np.where(
+            primal > IMBALANCE * dual, 2, np.where(dual > IMBALANCE * primal, 0.5, 1)
+        )
+        factors = np.clip(self.rho * factors, *RHO_RANGE) / self.rho
+        self.rho *= factors
+        for scaled, factor in zip(self.variables[3:], factors, strict=True):
+            scaled /= factor
 
     def _gap(self, strength: float, residuals: Array, norm: float) -> float:
         sparse = self.variables[1]
@@ -234,7 +252,12 @@ class FusedSolver:
         spectrum, axes = spectrum[kept], vectors[:, kept].T
         axes = axes @ design.T / np.sqrt(spectrum)[:, None] if wide else axes
         start = self.start[:, self.groups.members]
-        self.factors = tuple(
-            map(np.ascontiguousarray, (axes, spectrum, start, self.rotation, self.task_spectrum))
-        )
+        hessians = np.zeros((0, 0, 0))
+        if self.has_gaps and self.loss.hessians_pay(len(design)):
+            centred = (self.columns - (self.columns @ r.T) @ self.free for r in self.regressors)
+            hessians = np.array(
+                [(c * w) @ c.T for c, w in zip(centred, self.loss.weights, strict=True)]
+            )
+        factors = (axes, spectrum, start, hessians, self.rotation, self.task_spectrum)
+        self.factors = tuple(map(np.ascontiguousarray, factors))
         return True

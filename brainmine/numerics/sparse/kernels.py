@@ -81,8 +81,9 @@ def _move(
     change: float,
 ) -> None:
     if not len(curvature):
+        place = (task * columns.shape[1] + row) % len(columns)
         for other in range(columns.shape[1]):
-            state[task, other] += change * columns[row, other]
+            state[task, other] += change * columns[place, other]
         return
     for sample in range(columns.shape[1]):
         state[task, sample] += change * columns[row, sample] * curvature[task, sample]
@@ -142,14 +143,14 @@ def _sweep(
 @compiled
 def _bounds(model: tuple, starts: Array, groupwise: Array, ceilings: Array) -> Array:
     """Each weight's curvature; in a tied group, a bound on that of the whole group."""
-    columns, curvature, coupling, tasks = model
-    bounds, own = np.zeros((len(columns), tasks)), curvature.copy()
+    columns, curvature, coupling, (rows, tasks) = model
+    bounds, own = np.zeros((rows, tasks)), curvature.copy()
     for task in range(len(coupling)):
         for sample in range(columns.shape[1]):
             own[task, sample] -= coupling[task, sample] ** 2
-    for row in range(len(columns)):
+    for row in range(rows):
         for task in range(tasks):
-            total = 0.0 if len(own) else columns[row, row]
+            total = 0.0 if len(own) else columns[(task * rows + row) % len(columns), row]
             for sample in range(own.shape[1]):
                 total += columns[row, sample] ** 2 * own[task, sample]
             bounds[row, task] = total
@@ -215,12 +216,12 @@ def descend(
     """Minimise a quadratic plus the penalty, in place, by extrapolated block coordinate descent.
 
     `model` is the columns (rows x samples) and a loss's curvature and coupling, and `state` is
-    the loss's gradient in the scores. With an empty curvature, they are instead the Hessian
-    that all tasks share and the gradient in the weights (tasks x rows).
+    the loss's gradient in the scores. With an empty curvature, they are instead the tasks'
+    Hessians, stacked or as one for all, and the gradient in the weights (tasks x rows).
     """
     columns, curvature, coupling = model
     starts, entrywise, groupwise, ridge = penalty
-    bounds = _bounds((columns, curvature, coupling, len(state)), starts, groupwise, ceilings)
+    bounds = _bounds((columns, curvature, coupling, weights.shape), starts, groupwise, ceilings)
     flat, flat_state = weights.reshape(-1), state.reshape(-1)
     history, states = np.zeros((MEMORY + 1, flat.size)), np.zeros((MEMORY + 1, state.size))
     for _ in range(cycles):

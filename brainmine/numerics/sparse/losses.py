@@ -4,7 +4,8 @@ A weight of zero leaves a sample out of a task, and the weights carry any divisi
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from brainmine.core.arrays import Array
 
 # Keeps a Newton step finite where the loss is flat.
 LEAST_CURVATURE = 1e-6
+MOST_HESSIAN_VALUES = 1 << 22
 UNCOUPLED = np.zeros((0, 0))
 
 
@@ -40,9 +42,16 @@ class Loss(ABC):
         weights = ~np.isnan(targets) * (1 / len(targets) if weights is None else weights)
         return cls(*(np.array(a.T, float, order="C") for a in (np.nan_to_num(targets), weights)))
 
-    def __getitem__(self, rows: Array) -> Self:
-        parts = {name: getattr(self, name).take(rows, axis=1) for name in ("targets", "weights")}
-        return replace(self, **parts)
+    @cached_property
+    def distinct_weights(self) -> Array:
+        """One row if all tasks weigh the samples alike, or else a row per task."""
+        return self.weights if (self.weights != self.weights[0]).any() else self.weights[:1]
+
+    def hessians_pay(self, width: int) -> bool:
+        """Whether Hessians of this many features are cheaper to work with than residuals."""
+        count, samples = self.distinct_weights.shape
+        small = count == 1 or count * width**2 <= MOST_HESSIAN_VALUES
+        return self.is_quadratic and width <= (2 if count == 1 else 1) * samples and small
 
     @abstractmethod
     def expand(self, scores: Array) -> Expansion: ...

@@ -49,8 +49,7 @@ class PathSolver:
         self.columns = np.array(free.T, float, order="C")
         self.chosen, self.ceilings = np.zeros(0, int), np.zeros(0)
         self.weights, self.earlier = np.zeros((2, self.fixed, len(loss.targets)))
-        shared = loss.is_quadratic and (loss.weights == loss.weights[0]).all()
-        self.hessian = (self.columns * loss.weights[0]) @ self.columns.T if shared else None
+        self.hessians = self._products(self.columns) if loss.is_quadratic else None
         self._describe()
 
         self.scores = np.zeros_like(loss.targets)
@@ -151,10 +150,11 @@ class PathSolver:
 
     def _newton_step(self, strength: float, slopes: Array, accuracy: float) -> None:
         near, weights = self.near, self.weights.copy()
-        if self.hessian is None:
+        if self.hessians is None:
             model, state = (self.columns, near.curvature, near.coupling), near.gradient.copy()
         else:
-            model, state = (self.hessian, UNCOUPLED, UNCOUPLED), slopes.T.copy()
+            stacked = self.hessians.reshape(-1, len(weights))
+            model, state = (stacked, UNCOUPLED, UNCOUPLED), slopes.T.copy()
         starts, entrywise, groupwise, ridge = self.terms
         penalty = (starts, strength * entrywise, strength * groupwise, strength * ridge)
         ceilings = self.ceilings * near.curvature.max()
@@ -170,7 +170,9 @@ class PathSolver:
             return
         used = self.groups.norms(self.weights[self.fixed :]).any(axis=1)
         kept |= used
-        new = new[np.argsort(-self.norms[new], kind="stable")[: max(LEAST_CANDIDATES, used.sum())]]
+        new = new[
+            np.argsort(-self.norms[new], kind="stable")[: max(LEAST_CANDIDATES, used.sum() // 2)]
+        ]
         rows = np.concatenate([np.ones(self.fixed, bool), np.repeat(kept, self.groups.sizes)])
         entering = self.penalty.groups.pick(new)
         columns = self.features.columns(entering.members)
@@ -186,13 +188,17 @@ class PathSolver:
         zeros = np.zeros((len(columns), self.weights.shape[1]))
         self.weights = np.concatenate([self.weights[rows], zeros])
         self.earlier = np.concatenate([self.earlier[rows], zeros])
-        if len(self.columns) > 2 * self.columns.shape[1]:
-            self.hessian = None  # updating the samples' residuals is now cheaper
-        if self.hessian is not None:
-            old, cross = rows.sum(), (columns * self.loss.weights[0]) @ self.columns.T
-            upper = np.hstack([self.hessian[rows][:, rows], cross[:, :old].T])
-            self.hessian = np.ascontiguousarray(np.vstack([upper, cross]))
+        if self.hessians is None or not self.loss.hessians_pay(len(self.columns)):
+            self.hessians = None
+        else:
+            cross = self._products(columns)
+            upper = np.dstack([self.hessians[:, rows][:, :, rows], cross[:, :, : rows.sum()].mT])
+            self.hessians = np.ascontiguousarray(np.hstack([upper, cross]))
         self._describe()
+
+    def _products(self, columns: Array) -> Array:
+        """These columns' rows of each distinct Hessian."""
+        return (columns * self.loss.distinct_weights[:, None]) @ self.columns.T
 
     def _describe(self) -> None:
         """The penalty on the working set, as the kernels take it."""
