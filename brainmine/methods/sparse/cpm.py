@@ -74,7 +74,7 @@ class CpmFit(LinearFit):
         return Design.of(self.training).by_view(weights), intercepts
 
     def resized(self, size: int) -> Fit:
-        return replace(self, threshold=np.r_[-1, np.sort(self.screen.p)][size])
+        return replace(self, threshold=np.r_[-1, np.sort(self.screen.p)].take(size, mode="clip"))
 
 
 class Cpm(Model):

@@ -170,8 +170,8 @@ class FusedSolver:
         residuals, intercepts = _residuals(self._data(nothing), np.zeros((tasks, 1)))
         self.null = max(self._loss(residuals), 1e-6 * loss.expand(0 * residuals).value, 1e-300)
         self.start = features.products(residuals).T
-        self.norms = _lengths(self.start)
-        self.largest = float(self.norms.max())
+        self.norms = self._outside_norms(self.start)
+        self.largest = float(_lengths(self.start).max())
         """A strength at which every weight is zero, whatever the fusion."""
         self.empty = Solution(self.largest, self.chosen, np.zeros((0, tasks)), intercepts.T, 0)
 
@@ -183,9 +183,8 @@ class FusedSolver:
         return np.vdot(residuals, residuals / np.where(weights > 0, weights, 1)) / 2
 
     def solve(self, strength: float) -> Solution:
-        if strength >= self.largest:
+        if strength >= self.largest or not (self._enlist(strength) or len(self.chosen)):
             return replace(self.empty, strength=strength)
-        self._enlist(strength)
         goal, done = self.tolerance * self.null, 0
         while True:
             data = self._data(self.columns)
@@ -198,7 +197,7 @@ class FusedSolver:
             gap = self._gap(strength, residuals, norms.max())
             if gap <= goal or done >= MAX_ITERATIONS:
                 if len(norms) < self.features.width:
-                    self.norms = _lengths(self.features.products(residuals).T)
+                    self.norms = self._outside_norms(self.features.products(residuals).T)
                     self.norms[self.groups.members] = norms
                     gap = self._gap(strength, residuals, self.norms.max())
                 if gap <= goal or not self._enlist(strength):
@@ -207,6 +206,19 @@ class FusedSolver:
                 done = 0
             elif done <= BALANCED_UNTIL:
                 self._balance(*np.sqrt(squares))
+
+    def _outside_norms(self, slopes: Array) -> Array:
+        """What is left of each feature's slopes once the fusion has taken a share that it can bear.
+
+        Any such share gives a valid certificate; without one, nearly every group would enter.
+        """
+        groups = self.fusion.groups
+        shares = (np.linalg.pinv(self.operator, 1e-10) @ slopes).T[groups.members]
+        limits = self.fusion.strength * np.sqrt(groups.sizes)[:, None]
+        factors = limits / np.maximum(groups.norms(shares), limits + 1e-300)
+        left = slopes.copy()
+        left[:, groups.members] -= self.operator @ (shares * factors.repeat(groups.sizes, 0)).T
+        return np.minimum(_lengths(left), _lengths(slopes))
 
     def _balance(self, primal: Array, dual: Array) -> None:
         """Give each copy a rho of its own, at which its two residuals are alike."""
