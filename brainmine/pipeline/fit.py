@@ -1,6 +1,5 @@
 """The fit stage: which units an analysis's models need, and in what order."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -16,8 +15,8 @@ from brainmine.evaluation.validation import Fold, Learner, folds_of
 from brainmine.methods import fitting
 from brainmine.methods.base import Model
 from brainmine.methods.linear.dense import Ridge
-from brainmine.pipeline import model_work, results
-from brainmine.pipeline.problem import Problem, describe_target
+from brainmine.pipeline import model_parts, model_work, results
+from brainmine.pipeline.problem import Problem
 from brainmine.pipeline.runner import Batch, Runner
 from brainmine.pipeline.study import MethodSettings
 from brainmine.pipeline.units import CACHE, Record, Result, Unit, digest
@@ -187,51 +186,11 @@ class FitStage:
                 self.by_fold.setdefault(fold, []).append(unit)
 
     def _final(self, plan: Plan, settings: MethodSettings) -> Unit:
-        learner, variables = plan.learner, self.cohort.variables.layout
-        assert isinstance(variables, Columns)
-        used = learner.preparation.nuisance
-        sizes = Counter(
-            site for site, _ in set(zip(self.cohort.sites, self.cohort.people, strict=True))
-        )
-        harmonised = sorted(
-            str(s) for s, size in sizes.items() if size > 1 and learner.preparation.harmonise
-        )
-        if learner.preparation.harmonise and (
-            len(harmonised) < len(sizes) or self.analysis.cv.leave_out
-        ):
-            self.problem.note(
-                "ComBat leaves a site as it is when training has under two people from it."
-            )
-        model = {
-            "method": settings.method,
-            "parameters": learner.model.model_dump(mode="json"),
-            "target": describe_target(self.target),
-            "site": self.analysis.site,
-            "harmonised_sites": tuple(harmonised),
-            "variables": variables.pick(np.isin(variables.sources, used)),
-        }
-        views = {}
-        for name, form in self.problem.forms(
-            learner.model, self.analysis.adjustment(settings)
-        ).items():
-            source, layout = self.problem.sources[name], self.problem.view(name, None).layout
-            views[name] = {
-                "recipe": source.recipe(),
-                "attachments": source.attachments(),
-                "layout": layout,
-                "form": form,
-            }
+        model = model_parts.of_model(self.problem, settings, plan.learner)
+        views = model_parts.of_views(self.problem, settings, plan.learner)
         inputs = {"recipe": digest(model, [view["recipe"] for view in views.values()])}
-        work = (
-            model_work.fit_everyone,
-            plan.done.cache,
-            plan.folder,
-            learner,
-            self.target,
-            model,
-            views,
-        )
-        return plan.add("final", inputs, *work)
+        work = (model_work.fit_everyone, plan.done.cache, plan.folder, plan.learner, self.target)
+        return plan.add("final", inputs, *work, model, views)
 
     def _resamples(self, plan: Plan, final: Unit) -> list[Unit]:
         plan.done.final_info = info = self.records[final.name].info
