@@ -1,4 +1,4 @@
-"""Prints the megabytes of a wide cohort, the process's peak in fitting it, and the seconds."""
+"""Prints megabytes (of a wide cohort, of the idle process, at its peak) and a fit's seconds."""
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from scripts.common import peak_megabytes
 
 if __name__ == "__main__":
     rng, layout = np.random.default_rng(0), Edges(Regions.numbered(401), "fisher-z")
+    small = Cohort.of({"v": View.of(rng.random((20, 3)), Edges(Regions.numbered(3), "fisher-z"))})
+    Learner(Lasso(), small).fit(Target.of_classes(np.arange(20) % 2)).path()  # loads the code
+    idle = peak_megabytes()
     values = rng.standard_normal((1000, len(layout.pairs[0])), dtype=np.float32)
     target = Target.of_classes(values[:, :20].sum(axis=1) + 2 * rng.standard_normal(1000) > 0)
     cohort = Cohort.of({"v": View.of(values, layout)})
@@ -24,4 +27,4 @@ if __name__ == "__main__":
         fit.biomarkers(), fit.pipeline(), fit.path()
 
     seconds = timed(work)[0]
-    print(values.nbytes / 2**20, peak_megabytes(), seconds)
+    print(values.nbytes / 2**20, idle, peak_megabytes(), seconds)

@@ -50,7 +50,7 @@ def _against_cvxpy() -> Race:
 
 def races() -> Iterator[Race]:
     yield _against_cvxpy()
-    data, peak, seconds = map(float, python("-m", "scripts.bench._wide_job")[1].split())
+    data, idle, peak, seconds = map(float, python("-m", "scripts.bench._wide_job")[1].split())
     yield Race(
         "Peak memory of a tuned lasso and its path, 1,000 x 80,000, data included",
         "3 times the data",
@@ -58,5 +58,6 @@ def races() -> Iterator[Race]:
         3 * data,
         1,
         "MB",
-        f"{peak / data:.2f} times the data, in {seconds:.0f} s",
+        f"{peak / data:.2f} times the data, or {(peak - idle) / data:.2f} without Python and its "
+        f"libraries; {seconds:.0f} s",
     )

@@ -15,6 +15,8 @@ LEAST_CANDIDATES = 100
 MAX_STEPS, MAX_HALVINGS, MAX_CYCLES = 200, 40, 200
 # Far below the last strength, the solver gets there in stages, which is faster.
 LONGEST_STRIDE = 0.7
+FORESIGHT = 0.3
+"""Groups are candidates within this share of a stride below the strength; 1 is the strong rule."""
 ROUNDING = 1e-14
 
 
@@ -73,7 +75,7 @@ class PathSolver:
 
     def _solve(self, strength: float, tolerance: float) -> Solution:
         goal = tolerance * self.null
-        self._enlist(min(strength, 2 * strength - self.strength))
+        self._enlist(strength - FORESIGHT * max(self.strength - strength, 0))
         self._extrapolate(strength)
         for step in range(MAX_STEPS + 1):
             self._settle_free(1e-3 * goal)
