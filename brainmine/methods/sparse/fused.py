@@ -53,7 +53,7 @@ class GroupMtfl(Mtfl):
         return [self]
 
     def tune(self, setting: Setting) -> Choice:
-        """The fusion with the default operator, and then the operator; `alpha` for each."""
+        """The fusion, then the operator, then the fusion again; `alpha` for each."""
         first, *others = variants = self.variants(setting)
         if self.alpha and self.fusion is not None and not others:
             return Choice(first, np.nan, None)
@@ -63,16 +63,21 @@ class GroupMtfl(Mtfl):
         def attempt(variant: int, fusion: float) -> Choice:
             return variants[variant].model_copy(update={"fusion": fusion}).walk(setting, folds)
 
-        def losses(fusions: Array) -> Array:
-            return np.array([[attempt(0, float(fusion)).loss] for fusion in fusions])
+        def best_fusion(variant: int) -> float:
+            def losses(fusions: Array) -> Array:
+                return np.array([[attempt(variant, float(fusion)).loss] for fusion in fusions])
+
+            return float(tune(losses, FUSIONS, extensions=1)[0])
+
+        def best_variant(fusion: float) -> int:
+            return min(range(len(variants)), key=lambda variant: attempt(variant, fusion).loss)
 
         if self.fusion is not None:
-            tried = [attempt(variant, self.fusion) for variant in range(len(variants))]
-        elif not first.matrix(setting, setting.everyone).any():
-            tried = [attempt(0, 0.0)]
-        else:
-            fusion = float(tune(losses, FUSIONS, extensions=1)[0])
-            tried = [attempt(0, 0.0), *(attempt(v, fusion) for v in range(len(variants)))]
+            return attempt(best_variant(self.fusion), self.fusion)
+        tried = [attempt(0, 0.0)]
+        if first.matrix(setting, setting.everyone).any():
+            variant = best_variant(fusion := best_fusion(0))
+            tried += [attempt(variant, fusion), attempt(variant, best_fusion(variant))]
         return min(tried, key=lambda choice: choice.loss)
 
 

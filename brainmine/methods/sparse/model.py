@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,9 @@ from brainmine.methods.sparse.tasks import Tasks
 from brainmine.methods.training import Training
 from brainmine.numerics.sparse.solution import TOLERANCE, Solution
 from brainmine.numerics.tuning import WORTHWHILE_GAIN
+
+if TYPE_CHECKING:
+    from brainmine.numerics.sparse.penalty import Penalty
 
 # Features and scores are standardised, so one lattice of penalties suits every problem.
 STEPS_PER_DECADE = 25
@@ -46,6 +49,7 @@ class Setting:
     target: Target
     tasks: Tasks
     everyone: Part
+    penalty: "Penalty"
 
     def lattice(self, largest: float, stride: int, beyond: int = 0) -> list[float]:
         """Penalties from the empty model down two decades, or three for narrow data."""
@@ -80,7 +84,14 @@ class SparseModel(Model):
     def tasks(self, target: Target) -> Tasks: ...
 
     @abstractmethod
-    def solver(self, setting: Setting, part: Part) -> Solver: ...
+    def terms(self, design: Design) -> dict[str, Any]:
+        """The arguments of `Penalty.of`."""
+
+    def solver(self, setting: Setting, part: Part) -> Solver:
+        from brainmine.numerics.sparse.path import PathSolver
+
+        loss = setting.tasks.loss(part.rows, part.counts)
+        return PathSolver(part.features, part.free, loss, setting.penalty, self.tolerance)
 
     def files(self, setting: Setting) -> dict[str, Any]:
         return {}
@@ -116,8 +127,11 @@ class SparseModel(Model):
         return choices[best]
 
     def fit(self, training: Training, target: Target) -> Fit:
-        design = Design.of(training)
-        setting = Setting(design, target, self.tasks(target), design.everyone(target))
+        from brainmine.numerics.sparse.penalty import Penalty  # numba is slow to import
+
+        design, tasks = Design.of(training), self.tasks(target)
+        penalty = Penalty.of((design.features.width, len(tasks.names)), **self.terms(design))
+        setting = Setting(design, target, tasks, design.everyone(target), penalty)
         choice = self.tune(setting)
         model, decoder = choice.model, setting.tasks.decoder
         assert model.alpha

@@ -7,8 +7,8 @@ from pydantic import AfterValidator, Field
 
 from brainmine.core.target import Target
 from brainmine.methods.sparse import tasks
-from brainmine.methods.sparse.design import Design, Part
-from brainmine.methods.sparse.model import Setting, Solver, SparseModel
+from brainmine.methods.sparse.design import Design
+from brainmine.methods.sparse.model import SparseModel
 from brainmine.methods.sparse.tasks import Code, Tasks
 
 
@@ -19,17 +19,7 @@ class Lasso(SparseModel):
         return tasks.likelihood(target)
 
     def terms(self, design: Design) -> dict[str, Any]:
-        """The arguments of `Penalty.of`."""
         return {"entrywise": 1}
-
-    def solver(self, setting: Setting, part: Part) -> Solver:
-        from brainmine.numerics.sparse.path import PathSolver  # numba is slow to import
-        from brainmine.numerics.sparse.penalty import Penalty
-
-        shape = part.features.width, len(setting.tasks.names)
-        penalty = Penalty.of(shape, **self.terms(setting.design))
-        loss = setting.tasks.loss(part.rows, part.counts)
-        return PathSolver(part.features, part.free, loss, penalty, self.tolerance)
 
 
 class ElasticNet(Lasso):
