@@ -141,6 +141,7 @@ def test_an_empty_model_gives_the_training_shares(model):
         (Mfl, {"code": {"a": [1, -1], "b": [1, -1], "c": [-1, 1]}}, "same code word"),
         (Mfl, {"code": {"a": [1, 1], "b": [-1, 1], "c": [0, 1]}}, "a class at -1"),
         (Mfl, {"code": {"a": [1], "b": [-1, 1]}}, "one length"),
+        (Mfl, {"code": {"a": [2], "b": [-1]}}, "only 1, -1 and 0"),
         (GflMtfl, {"graph": [["a", "b", 1], ["b", "a", 1]]}, "each link once"),
         (GflMtfl, {"graph": "chain", "threshold": 0.5}, "applies only"),
         (GflMtfl, {"graph": "chain", "operator": [[1], [-1]]}, "not both"),

@@ -54,6 +54,21 @@ def test_a_row_of_the_path_is_what_fits_at_that_penalty_give(lab):
     assert computed(run(file, "report")) == {"a: cross-validation": 1}
 
 
+def test_a_study_file_may_supply_a_code_a_graph_or_an_operator(lab):
+    code = {"none": [1, 1], "mild": [-1, 0], "severe": [0, -1]}
+    quick = {"alpha": 0.1, "path": False}
+    finished = run(study(lab, target="stage", models=[quick | {"method": "mfl", "code": code}]))
+    assert "weight_none vs severe" in table(model_folder(finished, "mfl") / "biomarkers.tsv")
+
+    fused = quick | {"method": "gfl-mtfl", "fusion": 0.2}
+    models = [
+        fused | {"name": "graph", "graph": [["score", "memory", -0.5]], "operator": "edges"},
+        fused | {"name": "matrix", "operator": [[1], [1]]},
+    ]
+    finished = run(study(lab, "fused", target=["score", "memory"], models=models))
+    assert metrics(finished, "graph")["nmse"] == pytest.approx(metrics(finished, "matrix")["nmse"])
+
+
 def test_turning_the_path_off_removes_its_results(lab):
     run(study(lab, models=[{"method": "lasso", "alpha": 0.1}]), "report")
     finished = run(study(lab, models=[{"method": "lasso", "alpha": 0.1, "path": False}]), "report")

@@ -12,7 +12,7 @@ from brainmine.core.target import Target
 from brainmine.methods.sparse.decoding import Decoder, LogOdds, Margins, OutputCode, Rescale
 from brainmine.numerics.sparse.losses import Logistic, Loss, Multinomial, Squared, SquaredHinge
 
-Code = Literal["one-vs-one", "one-vs-rest", "exhaustive"] | dict[str, tuple[Literal[-1, 0, 1], ...]]
+Code = Literal["one-vs-one", "one-vs-rest", "exhaustive"] | dict[str, tuple[int, ...]]
 MOST_EXHAUSTIVE_CLASSES = 7
 
 
@@ -106,6 +106,8 @@ def code_matrix(code: Code, classes: tuple[str, ...]) -> Array:
 def check_code(code: Code) -> Code:
     if isinstance(code, dict):
         words = list(code.values())
+        if not {entry for word in words for entry in word} <= {-1, 0, 1}:
+            raise ValueError("a code word may hold only 1, -1 and 0")
         if len({len(word) for word in words}) != 1 or not all(map(any, words)):
             raise ValueError("the code words must be of one length, and not all zeros")
         if len(set(words)) < len(words):
