@@ -259,3 +259,12 @@ def test_a_large_cohort_is_never_copied_and_predicts_the_same(model, shrink_limi
     np.testing.assert_allclose(found, expected, atol=2e-3)
     if isinstance(model, TensorRegression):  # the others hold a kernel or cores of like size
         assert peak < people.views["v"].values.nbytes / 2
+
+
+@pytest.mark.parametrize("name", ["auto", "ridge"])
+def test_a_linear_model_gives_maps_and_peaks(name, lab):
+    write_images(lab, ["LAS"])
+    folder = model_folder(run(image_study(lab, view=ATLAS, target="score", models=[name])), name)
+    np.testing.assert_allclose(peak_of(folder / "maps-weights.nii.gz"), CENTRE)
+    found = table(folder / "biomarkers.tsv")
+    assert (found["kind"][0], found["name"][0], len(found) <= 4) == ("peak", "left-front", True)

@@ -1,7 +1,8 @@
 """The saved state of every linear model."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -9,7 +10,7 @@ from brainmine.core.arrays import Array
 from brainmine.core.cohort import Cohort
 from brainmine.core.target import Target
 from brainmine.methods.base import Fit, Predictor
-from brainmine.methods.biomarkers import feature_table
+from brainmine.methods.maps import Patterns
 from brainmine.methods.preparation import Regression
 from brainmine.numerics.logistic import class_probabilities
 
@@ -25,10 +26,7 @@ def outputs(scores: Array, link: Link) -> Array:
 
 
 def weighted_sum(cohort: Cohort, weights: dict[str, Array]) -> Array:
-    parts = ((cohort.views[name].values, weight) for name, weight in weights.items())
-    first, *rest = (
-        (values @ weight.astype(values.dtype)).astype(float) for values, weight in parts
-    )
+    first, *rest = (cohort.views[name].times(weight) for name, weight in weights.items())
     return sum(rest, first)
 
 
@@ -67,6 +65,13 @@ class LinearFit(Fit):
         part = self._feature_part()
         return replace(part, offsets=(*part.offsets, self.training.offset(self.weights()[1])))
 
-    def biomarkers(self) -> pd.DataFrame:
+    @cached_property
+    def _patterns(self) -> Patterns:
         part, cohort = self._feature_part(), self.training.cohort
-        return feature_table(cohort, self.target, part.weights, part.scores(cohort), self.selects)
+        return Patterns(cohort, self.target, part.weights, part.scores(cohort), self.selects)
+
+    def biomarkers(self) -> pd.DataFrame:
+        return self._patterns.table()
+
+    def files(self) -> dict[str, Any]:
+        return self._patterns.files()
