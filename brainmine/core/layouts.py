@@ -13,7 +13,16 @@ from brainmine.core.regions import Regions
 from brainmine.core.stored import Stored
 
 Representation = Literal["vector", "graph", "tensor"]
-Scale = Literal["fisher-z", "partial-z", "covariance", "matrix-log"]
+Scale = Literal[
+    "fisher-z",
+    "partial-z",
+    "covariance",
+    "matrix-log",
+    "counts",
+    "weights",
+    "probability",
+    "binary",
+]
 
 
 class Layout(Stored, ABC):
@@ -100,3 +109,45 @@ class Edges(Layout, tag="edges"):
         first, second = self.pairs
         matrices[..., first, second] = matrices[..., second, first] = vectors
         return matrices
+
+
+@dataclass(frozen=True, eq=False)
+class NodeMeasures(Columns, tag="node-measures"):
+    """Measures of each region of a graph: all regions for one measure, then for the next."""
+
+    edges: Edges
+    measures: tuple[str, ...]
+
+    @classmethod
+    def of(cls, edges: Edges, measures: tuple[str, ...]) -> "NodeMeasures":
+        regions = edges.regions
+        distinct = regions.names
+        if len(set(distinct)) < len(distinct):
+            distinct = tuple(f"{n} [{at}]" for n, at in zip(distinct, regions.labels, strict=True))
+        names = tuple(f"{region} ({measure})" for measure in measures for region in distinct)
+        return cls(names, names, distinct * len(measures), edges, measures)
+
+    @cached_property
+    def features(self) -> pd.DataFrame:
+        labels = self.edges.regions.labels * len(self.measures)
+        return pd.DataFrame({"kind": "region", "name": self.names, "region": labels})
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled(Layout, tag="labelled"):
+    """Graphs with nodes of their own. The columns are counts, for methods that need numbers."""
+
+    node_labels: tuple[str, ...]
+    edge_labels: tuple[str, ...]
+
+    representation = "graph"
+    shares_unit = False
+
+    @property
+    def size(self) -> str:
+        return f"{len(self.node_labels):,} node labels"
+
+    @cached_property
+    def features(self) -> pd.DataFrame:
+        counted = [*(f"nodes labelled {n}" for n in self.node_labels), "edges", "two-edge paths"]
+        return pd.DataFrame({"kind": "feature", "name": [f"count of {what}" for what in counted]})
