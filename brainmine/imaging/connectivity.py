@@ -1,12 +1,13 @@
 """From region time series to a graph."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from brainmine.core.arrays import Array
+from brainmine.core.arrays import Array, generator
+from brainmine.core.errors import InputError
 from brainmine.core.layouts import Scale
 from brainmine.numerics import spd
 
@@ -61,7 +62,7 @@ def matrix_log(correlation: Array) -> Array:
     return spd.logarithm(shrink(correlation, LOG_SHRINKAGE))
 
 
-def _fisher(correlation: Array) -> Array:
+def fisher(correlation: Array) -> Array:
     """In place."""
     correlation.clip(-LARGEST_CORRELATION, LARGEST_CORRELATION, out=correlation)
     return np.arctanh(correlation, out=correlation)
@@ -70,7 +71,7 @@ def _fisher(correlation: Array) -> Array:
 def _partial(correlation: Array) -> Array:
     precision = np.linalg.inv(correlation)
     scale = np.sqrt(np.diag(precision))
-    return _fisher(-(precision + precision.T) / 2 / np.outer(scale, scale))
+    return fisher(-(precision + precision.T) / 2 / np.outer(scale, scale))
 
 
 @dataclass(frozen=True)
@@ -81,9 +82,9 @@ class Measure:
 
 
 MEASURES: dict[Kind, Measure] = {
-    "correlation": Measure("fisher-z", _fisher),
-    "spearman": Measure("fisher-z", _fisher),
-    "shrunk": Measure("fisher-z", _fisher, shrunk=True),
+    "correlation": Measure("fisher-z", fisher),
+    "spearman": Measure("fisher-z", fisher),
+    "shrunk": Measure("fisher-z", fisher, shrunk=True),
     "partial": Measure("partial-z", _partial, shrunk=True),
     "tangent": Measure("covariance", np.asarray, shrunk=True),
     "matrix-log": Measure("matrix-log", matrix_log),
@@ -120,3 +121,24 @@ def connect(series: Array, kind: Kind = "correlation") -> Graph:
     shrinkage = ledoit_wolf(scores, correlation) if measure.shrunk else None
     weights = measure.finish(correlation if shrinkage is None else shrink(correlation, shrinkage))
     return Graph(embed(weights, usable), ~usable, perfect, shrinkage)
+
+
+def average(graphs: Sequence[Array]) -> Array:
+    """Each edge's mean over the runs that have it."""
+    return (
+        graphs[0] if len(graphs) == 1 else np.ma.masked_invalid(graphs).mean(axis=0).filled(np.nan)
+    )
+
+
+def edge_probabilities(
+    series: Array, kind: Kind, threshold: float, resamples: int, block: int
+) -> Graph:
+    """How often each correlation passes a threshold, over circular block bootstraps."""
+    if len(series) < 2 * block:
+        raise InputError(f"{len(series)} frames are too few for runs of {block}. Lower `block`.")
+    whole, frames, rng = connect(series, kind), len(series), generator(0, "frames")
+    passes, sign = np.zeros_like(whole.weights), -1 if threshold < 0 else 1
+    for starts in rng.integers(frames, size=(resamples, -(-frames // block), 1)):
+        rows = (starts + np.arange(block)).ravel()[:frames] % frames
+        passes += sign * connect(series[rows], kind).weights > np.arctanh(abs(threshold))
+    return replace(whole, weights=np.where(np.isnan(whole.weights), np.nan, passes / resamples))

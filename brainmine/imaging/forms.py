@@ -5,12 +5,14 @@ Each involves that scan alone, so it is computed once, outside the folds.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from brainmine.core.arrays import Array
-from brainmine.core.layouts import Edges, Layout
+from brainmine.core.layouts import Edges, Layout, NodeMeasures, Scale
 from brainmine.imaging.connectivity import embed, matrix_log
+from brainmine.numerics.networks import NODE_MEASURES
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,37 @@ def _log_edges(graph: Array, edges: Edges) -> Array:
     return edges.vectors(embed(matrix_log(correlation), usable))
 
 
+def natural(values: Array, scale: Scale) -> Array:
+    """Weights as people quote them: a Fisher z becomes its correlation again."""
+    return np.tanh(values) if scale in ("fisher-z", "partial-z") else values
+
+
+def _probabilities(graph: Array, edges: Edges) -> Array:
+    """A positive correlation as it is; a count or weight w as w / (w + the scan's median one)."""
+    weights = natural(edges.vectors(graph), edges.scale).clip(min=0)
+    if edges.scale in ("counts", "weights") and (weights > 0).any():
+        return weights / (weights + np.median(weights[weights > 0]))
+    return weights
+
+
+def _node_measures(measures: tuple[str, ...], graph: Array, edges: Edges) -> Array:
+    usable = np.isfinite(graph).sum(axis=0) > 1
+    weights = np.nan_to_num(natural(graph[np.ix_(usable, usable)].astype(float), edges.scale))
+    values = np.full((len(measures), len(graph)), np.nan)
+    values[:, usable] = [NODE_MEASURES[name](weights.clip(min=0)) for name in measures]
+    return values.ravel()
+
+
+def form_of(name: str | None) -> Form:
+    """One of `FORMS`, or node measures joined by `+`."""
+    if name is None or name in FORMS:
+        return FORMS[name]
+    measures = tuple(name.split("+"))
+    return Form(partial(NodeMeasures.of, measures=measures), partial(_node_measures, measures))
+
+
 FORMS: dict[str | None, Form] = {
     None: Form(lambda edges: edges, lambda graph, edges: edges.vectors(graph)),
     "matrix-log": Form(lambda edges: replace(edges, scale="matrix-log"), _log_edges),
+    "probability": Form(lambda edges: replace(edges, scale="probability"), _probabilities),
 }

@@ -147,6 +147,8 @@ class ViewSettings(Connection, Parcellation, Loading):
         given = {key for key in self.model_fields_set if getattr(self, key) not in (None, ())}
         for key in sorted(given - SOURCE_KEYS[self.source] - {self.source}):
             raise ValueError(f"`{key}` does not go with the source `{self.source}`; remove one")
+        if self.bootstrap and self.connectivity in ("tangent", "matrix-log"):
+            raise ValueError("`bootstrap` needs a `connectivity` that is a correlation")
         if isinstance(self.denoise, Denoise) and not self.confounds_file:
             for key in ("confounds", "scrub"):
                 if getattr(self.denoise, key):

@@ -1,7 +1,6 @@
 """Views whose samples are graphs on shared regions, one file each in the run folder."""
 
 import uuid
-from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
@@ -11,16 +10,17 @@ import numpy as np
 
 from brainmine.core.arrays import Array
 from brainmine.core.errors import listing
-from brainmine.core.layouts import Edges, Layout
+from brainmine.core.layouts import Edges, Layout, NodeMeasures
 from brainmine.core.regions import Regions
 from brainmine.core.view import Matrix, View
 from brainmine.formats.output import PARTIAL
-from brainmine.imaging.forms import FORMS
+from brainmine.imaging.forms import form_of
 from brainmine.pipeline.sources.base import Item, Source, file_name
 from brainmine.pipeline.units import CACHE, Result, Unit, digest
 
 VERSION = "1"
 ROWS_PER_BLOCK = 64
+SAME_PLACE_MM = 4
 
 
 class StoredMatrix(Matrix):
@@ -51,7 +51,7 @@ def _convert(
         if order is not None:
             graph = np.pad(graph, (0, 1), constant_values=np.nan)[np.ix_(order, order)]
             np.fill_diagonal(graph, 0)
-        return FORMS[form].features(graph, edges)
+        return form_of(form).features(graph, edges)
 
     return Result({name: np.array([features(path) for path in graphs], dtype=np.float32)})
 
@@ -68,12 +68,39 @@ def stack_blocks(root: Path, name: str, blocks: Sequence[str], rows: int) -> Res
     return Result({name: partial_path})
 
 
+def _only_placed(regions: Regions) -> bool:
+    """Whether the labels merely count rows, whose positions say more."""
+    counted = regions.labels == Regions.numbered(len(regions)).labels
+    return counted and bool(np.isfinite(regions.positions).all())
+
+
+def _by_position(here: Regions, wanted: Regions) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Labels of both, where each wanted region has that of the one here in the same place."""
+    distances = np.linalg.norm(wanted.positions[:, None] - here.positions, axis=2)
+    if len(here) == len(wanted) and (np.diag(distances) < SAME_PLACE_MM).all():
+        return here.labels, here.labels
+    nearest = zip(
+        wanted.positions.round(), distances.argmin(axis=1), distances.min(axis=1), strict=True
+    )
+    return here.labels, tuple(
+        here.labels[at] if mm < SAME_PLACE_MM else f"at {xyz}" for xyz, at, mm in nearest
+    )
+
+
 class GraphSource(Source):
     regions: Regions
 
     @property
-    @abstractmethod
-    def layout(self) -> Edges: ...
+    def edges(self) -> Edges:
+        """What the graph files hold. A subclass gives either this or `layout`."""
+        layout = self.layout
+        assert isinstance(layout, Edges)
+        return layout
+
+    @property
+    def layout(self) -> Layout:
+        measures = self.settings.measures
+        return NodeMeasures.of(self.edges, measures) if measures else self.edges
 
     def graph_file(self, item: Item) -> str:
         return f"views/{self.name}/graphs/{file_name(item.sample)}.npy"
@@ -86,8 +113,17 @@ class GraphSource(Source):
         return digest(self.layout, [item.fingerprint for item in self.samples])
 
     def view(self, form: str | None = None, like: Layout | None = None) -> View:
+        if isinstance(like, NodeMeasures):
+            form, like = "+".join(like.measures), like.edges
+        elif like is None and self.settings.measures:
+            form = "+".join(self.settings.measures)
         if like is not None and not isinstance(like, Edges):
-            raise self.error(f"the model was trained on a {like.representation} view, not graphs.")
+            raise self.error(f"the model was trained on another kind of view ({like.size}).")
+        if like is not None and like.scale != self.edges.scale:
+            raise self.error(
+                f"its edges are {self.edges.scale}, but the model's were {like.scale}. Give it "
+                "graphs that were made as in training."
+            )
         if (form, like) not in self._views:
             self._views[form, like] = self._stack(form, like)
         return self._views[form, like]
@@ -97,7 +133,7 @@ class GraphSource(Source):
         return {}
 
     def _stack(self, form: str | None, like: Edges | None) -> View:
-        edges, order = (self.layout, None) if like is None else (like, self._order(like.regions))
+        edges, order = (self.edges, None) if like is None else (like, self._order(like.regions))
         root, folder = self.runner.root, f"views/{self.name}/{form or 'edges'}"
         samples, units = self.samples, []
         for start in range(0, len(samples), ROWS_PER_BLOCK):
@@ -122,14 +158,18 @@ class GraphSource(Source):
         self.runner.require(label, units)
         self.runner.require(f"{label}, joined", [whole])
         return View(
-            open_matrix(root / path, whole.key), FORMS[form].layout(edges), np.arange(len(samples))
+            open_matrix(root / path, whole.key),
+            form_of(form).layout(edges),
+            np.arange(len(samples)),
         )
 
     def _order(self, wanted: Regions) -> Array:
-        """Where each wanted region is here, or -1: by name if both have names, else by label."""
+        """Where each wanted region is here, or -1: by name, by position or else by label."""
         here = self.regions
         named = all(r.names != r.labels and len(set(r.names)) == len(r) for r in (here, wanted))
         ours, theirs = (here.names, wanted.names) if named else (here.labels, wanted.labels)
+        if not named and all(_only_placed(regions) for regions in (here, wanted)):
+            ours, theirs = _by_position(here, wanted)
         position = {key.casefold(): at for at, key in enumerate(ours)}
         order = np.array([position.get(key.casefold(), -1) for key in theirs])
         absent = [key for key, at in zip(theirs, order, strict=True) if at < 0]

@@ -12,10 +12,21 @@ import numpy as np
 from brainmine.core.arrays import Array
 from brainmine.core.errors import InputError, listing, suggest
 from brainmine.core.layouts import Edges
+from brainmine.core.regions import Regions
+from brainmine.formats.labels import read_labels
 from brainmine.formats.nifti import PLAUSIBLE_TR, sidecar_of, sidecar_tr
+from brainmine.imaging.atlas import Atlas
 from brainmine.imaging.confounds import Confounds
-from brainmine.imaging.connectivity import MEASURES, Kind, connect, usable_regions
+from brainmine.imaging.connectivity import (
+    MEASURES,
+    Kind,
+    average,
+    connect,
+    edge_probabilities,
+    usable_regions,
+)
 from brainmine.imaging.denoising import denoise
+from brainmine.pipeline.keys.graphs import Bootstrap
 from brainmine.pipeline.keys.views import Connection, Parcellation, ViewSettings
 from brainmine.pipeline.participants import signature
 from brainmine.pipeline.patterns import find, placeholders
@@ -101,29 +112,32 @@ def _clean(
     return Result({output: series}, {"quality": info, "coverage": signals.coverage})
 
 
-def _connect(output: str, runs: Sequence[Path], kind: Kind) -> Result:
-    graphs = [connect(np.load(path), kind) for path in runs]
-    weights = graphs[0].weights
-    if len(graphs) > 1:
-        weights = (
-            np.ma.masked_invalid([graph.weights for graph in graphs]).mean(axis=0).filled(np.nan)
-        )
+def _connect(output: str, runs: Sequence[Path], kind: Kind, bootstrap: Bootstrap | None) -> Result:
+    graphs = [
+        edge_probabilities(series, kind, **bootstrap.model_dump())
+        if bootstrap
+        else connect(series, kind)
+        for series in map(np.load, runs)
+    ]
+    weights = average([graph.weights for graph in graphs])
     quality: dict[str, Any] = {"perfect_edges": max(graph.perfect_edges for graph in graphs)}
     if MEASURES[kind].shrunk:
         quality["shrinkage"] = np.mean([graph.shrinkage for graph in graphs])
     return Result({output: weights.astype(np.float32)}, {"quality": quality})
 
 
-class ScanSource(GraphSource):
-    """Subclasses say how to check a file, and how to get its region signals."""
+class GraphFiles(GraphSource):
+    """One file for each run. Subclasses say how to check it, and how it becomes a graph."""
 
     @abstractmethod
     def inspect(self) -> None:
         """Set `regions`, and exclude the scans whose headers are wrong."""
 
     @abstractmethod
-    def reader(self, item: Item) -> tuple[Callable[[], Signals], str]:
-        """A function that gives a scan's signals, and a fingerprint of all it uses but the scan."""
+    def connector(
+        self, output: str, runs: list[Item]
+    ) -> tuple[Callable[[], Result], dict[str, str]]:
+        """A function that writes a sample's graph, and fingerprints of all it uses."""
 
     def load(self) -> None:
         pattern = getattr(self.settings, self.settings.source)
@@ -193,6 +207,67 @@ class ScanSource(GraphSource):
                 item.fail(record.error)
         return {item: record for item, record in finished.items() if not record.error}
 
+    def atlas_regions(self) -> Regions | None:
+        atlas = self.settings.atlas
+        labels = self.path(atlas.labels) if atlas and atlas.labels else None
+        if atlas and atlas.image:
+            return Atlas.read(self.path(atlas.image)).regions(labels)
+        if labels:
+            names = dict(sorted(read_labels(labels).items()))
+            return Regions.unplaced(tuple(map(str, names)), tuple(names.values()))
+        return None
+
+    def _runs(self) -> list[tuple[Item, list[Item]]]:
+        """Each sample, with the scans that it averages."""
+        if not self.settings.combine:
+            return [(item, [item]) for item in self.included]
+        names = [key for key in self.items[0].keys if key not in self.settings.combine]
+        grouped: dict[tuple, list[Item]] = {}
+        for item in self.items:
+            grouped.setdefault(signature(item.keys, names), []).append(item)
+        keys = [{name: runs[0].keys[name] for name in names} for runs in grouped.values()]
+        samples = []
+        for key, name, runs in zip(keys, sample_names(keys), grouped.values(), strict=True):
+            if runs := [run for run in runs if not run.reason]:
+                moved = [run.quality["mean_fd"] for run in runs if "mean_fd" in run.quality]
+                quality = {"mean_fd": np.mean(moved)} if moved else {}
+                samples.append((replace(runs[0], keys=key, sample=name, quality=quality), runs))
+        return samples
+
+    _connected: list[Item] | None = None
+
+    @property
+    def samples(self) -> list[Item]:
+        return self._connected or [sample for sample, _ in self._runs()]
+
+    def connect(self) -> None:
+        units, samples = {}, self._runs()
+        for sample, runs in samples:
+            output = self.graph_file(sample)
+            work, inputs = self.connector(output, runs)
+            units[sample] = Unit(output.removesuffix(".npy"), inputs | {"code": VERSION}, work)
+            sample.fingerprint = units[sample].key
+        self._complete("graphs", units)
+        for sample, runs in samples:
+            for run in runs:
+                run.quality = sample.quality | run.quality
+                run.reason, run.failed = sample.reason, sample.failed
+        self.check_any_left()
+        self._connected = [sample for sample, _ in samples if not sample.reason]
+        if names := [item.sample for item in self.samples if item.quality.get("perfect_edges")]:
+            self.note(
+                f"{len(names)} scans ({listing(names, 3)}) have regions with identical signals; "
+                "those correlations are clipped just short of 1."
+            )
+
+
+class ScanSource(GraphFiles):
+    """Subclasses say how to check a file, and how to get its region signals."""
+
+    @abstractmethod
+    def reader(self, item: Item) -> tuple[Callable[[], Signals], str]:
+        """A function that gives a scan's signals, and a fingerprint of all it uses but the scan."""
+
     def _series_file(self, item: Item) -> str:
         return f"views/{self.name}/timeseries/{file_name(item.sample)}.npy"
 
@@ -240,59 +315,20 @@ class ScanSource(GraphSource):
             if names := [item.sample for item in self.included if applies(item.quality)]:
                 self.note(f"{len(names)} scans ({listing(names, 3)}) {concern}.")
 
-    def _runs(self) -> list[tuple[Item, list[Item]]]:
-        """Each sample, with the scans that it averages."""
-        if not self.settings.combine:
-            return [(item, [item]) for item in self.included]
-        names = [key for key in self.items[0].keys if key not in self.settings.combine]
-        grouped: dict[tuple, list[Item]] = {}
-        for item in self.items:
-            grouped.setdefault(signature(item.keys, names), []).append(item)
-        keys = [{name: runs[0].keys[name] for name in names} for runs in grouped.values()]
-        samples = []
-        for key, name, runs in zip(keys, sample_names(keys), grouped.values(), strict=True):
-            if runs := [run for run in runs if not run.reason]:
-                moved = [run.quality["mean_fd"] for run in runs if "mean_fd" in run.quality]
-                quality = {"mean_fd": np.mean(moved)} if moved else {}
-                samples.append((replace(runs[0], keys=key, sample=name, quality=quality), runs))
-        return samples
-
-    _connected: list[Item] | None = None
+    def connector(
+        self, output: str, runs: list[Item]
+    ) -> tuple[Callable[[], Result], dict[str, str]]:
+        kind, bootstrap = self.settings.connectivity, self.settings.bootstrap
+        inputs = {"time series": digest([run.fingerprint for run in runs]), "connectivity": kind}
+        if bootstrap:
+            inputs["bootstrap"] = digest(bootstrap)
+        series = [self.runner.root / self._series_file(run) for run in runs]
+        return partial(_connect, output, series, kind, bootstrap), inputs
 
     @property
-    def samples(self) -> list[Item]:
-        return self._connected or [sample for sample, _ in self._runs()]
-
-    def connect(self) -> None:
-        kind, units, samples = self.settings.connectivity, {}, self._runs()
-        for sample, runs in samples:
-            output = self.graph_file(sample)
-            inputs = {
-                "time series": digest([run.fingerprint for run in runs]),
-                "connectivity": kind,
-                "code": VERSION,
-            }
-            series = [self.runner.root / self._series_file(run) for run in runs]
-            units[sample] = Unit(
-                output.removesuffix(".npy"), inputs, partial(_connect, output, series, kind)
-            )
-            sample.fingerprint = units[sample].key
-        self._complete("graphs", units)
-        for sample, runs in samples:
-            for run in runs:
-                run.quality = sample.quality | run.quality
-                run.reason, run.failed = sample.reason, sample.failed
-        self.check_any_left()
-        self._connected = [sample for sample, _ in samples if not sample.reason]
-        if names := [item.sample for item in self.samples if item.quality.get("perfect_edges")]:
-            self.note(
-                f"{len(names)} scans ({listing(names, 3)}) have regions with identical signals; "
-                "those correlations are clipped just short of 1."
-            )
-
-    @property
-    def layout(self) -> Edges:
-        return Edges(self.regions, MEASURES[self.settings.connectivity].scale)
+    def edges(self) -> Edges:
+        scale = MEASURES[self.settings.connectivity].scale
+        return Edges(self.regions, "probability" if self.settings.bootstrap else scale)
 
     def recipe(self) -> dict[str, Any]:
         keys = {*Parcellation.model_fields, *Connection.model_fields} - {"atlas", "tr", "combine"}

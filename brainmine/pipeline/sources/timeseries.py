@@ -11,10 +11,9 @@ import numpy as np
 
 from brainmine.core.errors import InputError, listing
 from brainmine.core.regions import Regions
-from brainmine.formats.labels import read_labels
 from brainmine.formats.matrices import peek, read_numbers
 from brainmine.formats.text import usual
-from brainmine.imaging.atlas import MAX_REGIONS, Atlas
+from brainmine.imaging.atlas import MAX_REGIONS
 from brainmine.imaging.connectivity import connect
 from brainmine.pipeline.sources.base import Item
 from brainmine.pipeline.sources.scans import ScanSource, Signals
@@ -67,15 +66,47 @@ def _time_runs_down(path: Path) -> float:
     return max(frames_down, 0) - max(frames_across, 0)
 
 
+def heading_regions(names: tuple[str, ...], error: Callable[[str], InputError]) -> Regions | None:
+    if _only_counts(names):
+        return None
+    if len(set(names)) < len(names):
+        raise error(f"its files repeat a heading, in {listing(names)}. Make them distinct.")
+    bare = all(name.isdigit() for name in names)
+    return Regions.unplaced(_numbers_in(names)) if bare else Regions.numbered(len(names), names)
+
+
+def column_order(
+    names: tuple[str, ...], regions: Regions, from_atlas: bool
+) -> tuple[int, ...] | None:
+    """Each region's column (-1 if it has none), or None where headings say nothing."""
+    if not names:
+        return None
+    for ours, theirs in ((regions.names, names), (regions.labels, _numbers_in(names))):
+        column = {name.casefold(): at for at, name in enumerate(theirs)}
+        order = tuple(column.get(name.casefold(), -1) for name in ours)
+        if sorted(at for at in order if at >= 0) == list(range(len(names))):
+            # Columns that are only counted cannot say which region is left out.
+            return None if _only_counts(names) and -1 in order else order
+    unnamed = regions.names == regions.labels and not _numbers_in(names)
+    if _only_counts(names) or (unnamed and from_atlas):
+        return None
+    raise InputError(
+        f"has the headings {listing(names, 3)}, but the regions are "
+        f"{listing(regions.labels, 3)} ({listing(regions.names, 3)}). Give its own atlas."
+    )
+
+
 class TimeSeries(ScanSource):
     def inspect(self) -> None:
         headers = self.probe(_check_header)
         shapes = {item: tuple(header["shape"]) for item, header in headers.items()}
         headings = {item: tuple(header["names"]) for item, header in headers.items()}
-        self._from_atlas = regions = self._atlas_regions()
+        self._from_atlas = regions = self.atlas_regions()
         if regions is None:
             common = Counter(headings.values()).most_common(1)[0][0]
-            regions = self._heading_regions(common) or Regions.numbered(self._count(shapes, common))
+            across = self.settings.orientation == "region-by-time"
+            regions = None if across else heading_regions(common, self.error)
+            regions = regions or Regions.numbered(self._count(shapes, common))
         if len(regions) > MAX_REGIONS:
             raise self.error(f"it has {len(regions)} regions; the limit is {MAX_REGIONS}.")
         self.regions, self._reading = regions, {}
@@ -91,26 +122,6 @@ class TimeSeries(ScanSource):
                 item.fail(f"{item.path} {error}")
         if flipped := sum(transposed for transposed, _ in self._reading.values()):
             self.note(f"{flipped} files were read with regions as rows.")
-
-    def _atlas_regions(self) -> Regions | None:
-        atlas = self.settings.atlas
-        labels = self.path(atlas.labels) if atlas and atlas.labels else None
-        if atlas and atlas.image:
-            return Atlas.read(self.path(atlas.image)).regions(labels)
-        if labels:
-            names = dict(sorted(read_labels(labels).items()))
-            return Regions.unplaced(tuple(map(str, names)), tuple(names.values()))
-        return None
-
-    def _heading_regions(self, names: tuple[str, ...]) -> Regions | None:
-        if _only_counts(names) or self.settings.orientation == "region-by-time":
-            return None
-        if len(set(names)) < len(names):
-            raise self.error(
-                f"its files repeat a heading, in {listing(names)}. Make them distinct."
-            )
-        bare = all(name.isdigit() for name in names)
-        return Regions.unplaced(_numbers_in(names)) if bare else Regions.numbered(len(names), names)
 
     def _count(self, shapes: dict[Item, tuple[int, ...]], headings: tuple[str, ...]) -> int:
         """The number of regions, when nothing names them."""
@@ -137,23 +148,9 @@ class TimeSeries(ScanSource):
         )
 
     def _order_of(self, names: tuple[str, ...]) -> tuple[int, ...] | None:
-        """Each region's column (-1 if it has none), or None where headings say nothing."""
-        regions = self.regions
-        if self.settings.orientation == "region-by-time" or not names:
+        if self.settings.orientation == "region-by-time":
             return None
-        for ours, theirs in ((regions.names, names), (regions.labels, _numbers_in(names))):
-            column = {name.casefold(): at for at, name in enumerate(theirs)}
-            order = tuple(column.get(name.casefold(), -1) for name in ours)
-            if sorted(at for at in order if at >= 0) == list(range(len(names))):
-                # Columns that are only counted cannot say which region is left out.
-                return None if _only_counts(names) and -1 in order else order
-        unnamed = regions.names == regions.labels and not _numbers_in(names)
-        if _only_counts(names) or (unnamed and self._from_atlas):
-            return None
-        raise InputError(
-            f"has the headings {listing(names, 3)}, but the regions are "
-            f"{listing(regions.labels, 3)} ({listing(regions.names, 3)}). Give its own atlas."
-        )
+        return column_order(names, self.regions, bool(self._from_atlas))
 
     def _is_transposed(self, shape: tuple[int, ...]) -> bool:
         count, stated = len(self.regions), self.settings.orientation
