@@ -37,6 +37,9 @@ VIEWS = {
     "graph": ("fmri", {"timeseries": "series/{id}.npy"}),
     "vector": ("anatomy", {"table": "measures.csv"}),
 }
+# Keeping a fixed share of so few edges gives controls the planted ones too often for a rule that
+# must spare 95% of them, and hides how strong those edges are, which alone tells stages apart.
+KEYS = {("com", "binary"): {"threshold": 0.3}, ("graph-kernel", "multiclass"): {"threshold": 0.45}}
 MODELS = [entry for entry in REGISTRY.values() if "fit" in entry.stages]
 MINERS = [entry for entry in REGISTRY.values() if "mine" in entry.stages]
 
@@ -47,10 +50,11 @@ def each(entries):
 
 def study_of(entry, folder, name="study", kind=None, stage=None, **keys):
     views = dict(VIEWS[kind] for kind in entry.views if kind in VIEWS)
+    method = {"method": entry.name} | KEYS.get((entry.name, kind or entry.targets[0]), {})
     if (stage or entry.stages[0]) == "mine":
-        keys = {"mine": [entry.name], "models": [], "permutations": 39} | keys
+        keys = {"mine": [method], "models": [], "permutations": 39} | keys
     else:
-        keys = {"models": [entry.name]} | keys
+        keys = {"models": [method]} | keys
     return study(folder, name, views, target=TARGETS[kind or entry.targets[0]], site="site", **keys)
 
 

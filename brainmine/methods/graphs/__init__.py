@@ -1,0 +1,1 @@
+"""Brain network mining: subgraph biomarkers and graph kernels."""
