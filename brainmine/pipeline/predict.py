@@ -31,7 +31,15 @@ from brainmine.pipeline.targets import class_codes
 
 MARKER = "shift.json"
 # What a model's features depend on. The rest of a recipe is quality limits, which a study may set.
-BINDING = ("denoise", "connectivity", "parcellation", "discovery", "summary", "bootstrap", "measures")
+BINDING = (
+    "denoise",
+    "connectivity",
+    "parcellation",
+    "discovery",
+    "summary",
+    "bootstrap",
+    "measures",
+)
 
 
 @dataclass
