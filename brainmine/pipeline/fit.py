@@ -15,7 +15,7 @@ from brainmine.evaluation.validation import Fold, Learner, folds_of
 from brainmine.methods import fitting
 from brainmine.methods.base import Model
 from brainmine.methods.linear.dense import Ridge
-from brainmine.pipeline import model_parts, model_work, results
+from brainmine.pipeline import contributions, model_parts, model_work, results
 from brainmine.pipeline.problem import Problem
 from brainmine.pipeline.runner import Batch, Runner
 from brainmine.pipeline.study import MethodSettings
@@ -68,6 +68,14 @@ class FitStage:
         )
         self.models = {settings.name: self._model(settings) for settings in self.analysis.models}
         self.baselines = self._baselines()
+        self.shared_references: dict[str, Plan] = {}
+        self.references = {
+            model.name: {
+                which: self._reference(settings)
+                for which, settings in contributions.references(problem, model).items()
+            }
+            for model in self.analysis.models
+        }
         sizes = (
             view.width * len(view)
             for p in self.models.values()
@@ -85,6 +93,16 @@ class FitStage:
         assert isinstance(model, Model)
         learner = Learner(model, cohort, preparation, self.problem.seed)
         return self._plan(f"models/{settings.name}", settings.method, learner, inputs)
+
+    def _reference(self, settings: MethodSettings) -> Plan:
+        """One plan for all models that want this reference, which may be one of those."""
+        model, cohort, preparation, inputs = self.problem.setting(settings)
+        assert isinstance(model, Model)
+        key, learner = digest(inputs), Learner(model, cohort, preparation, self.problem.seed)
+        name = digest(settings)[:12]
+        plan = self._plan(f"references/{name}", settings.method, learner, inputs)
+        same = (other for other in self.models.values() if other.inputs == plan.inputs)
+        return next(same, None) or self.shared_references.setdefault(key, plan)
 
     def _baselines(self) -> dict[str, Plan]:
         """Ridge models that know the site, or the confounds and covariates, and nothing else."""
@@ -106,7 +124,11 @@ class FitStage:
 
     def run(self) -> dict[str, str]:
         """Each model's error, which is empty if it succeeded."""
-        for plan in (*self.models.values(), *self.baselines.values()):
+        for plan in (
+            *self.models.values(),
+            *self.baselines.values(),
+            *self.shared_references.values(),
+        ):
             self._add_folds(plan)
         for plan in self.models.values():
             self._add_permutations(plan)
@@ -249,8 +271,12 @@ class FitStage:
             errors = (self.records[unit.name].error for unit in needed if unit.name in self.records)
             plan.done.error = next(filter(None, errors), "")
             plan.done.fold_info = [self.records[unit.name].info for unit in plan.folds]
+            beside = [unit for other in self.references[name].values() for unit in other.folds]
+            if all(not self.records.get(unit.name, Record({})).error for unit in beside):
+                plan.done.references = {k: p.done.folds for k, p in self.references[name].items()}
             inputs = {
                 "fits": digest([u.key for u in (*plan.units, *shared)], plan.done.error),
+                "references": digest([u.key for u in beside], len(plan.done.references)),
                 "labels": labels,
             }
             units.append(

@@ -21,6 +21,7 @@ from brainmine.evaluation.shift import ScoreReference
 from brainmine.evaluation.summary import Estimates, calibration, confound_correlations, per_site
 from brainmine.evaluation.validation import Learner, gather, out_of_fold, permutation_test
 from brainmine.formats.output import read_json, read_tsv
+from brainmine.pipeline import contributions
 from brainmine.pipeline.model_work import shuffled_targets
 from brainmine.pipeline.paths import read_paths
 from brainmine.pipeline.problem import describe_target
@@ -81,6 +82,7 @@ class Finished:
     permutations: PermutationFiles | None = None
     bootstraps: list[str] = field(default_factory=list)
     halves: list[str] = field(default_factory=list)
+    references: Mapping[contributions.Reference, list[list[str]]] = field(default_factory=dict)
     top: int = 0
     error: str = ""
 
@@ -149,6 +151,9 @@ def summarise(
         | {"model_gain": estimates.versus(baseline)}
         for name, files in baselines.items()
     }
+    if model.references:
+        scored = {which: design.estimates(files) for which, files in model.references.items()}
+        metrics["views"] = contributions.describe(estimates, scored)
     metrics["confound_correlations"] = confound_correlations(repeats[0], cohort, design.variables)
     if model.permutations:
         metrics["permutation"] = _permutation(design.root, model.permutations)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from brainmine.core.errors import InputError
 from brainmine.pipeline import folder
+from brainmine.pipeline.contributions import references
 from brainmine.pipeline.fit import FitStage
 from brainmine.pipeline.mine import mine
 from brainmine.pipeline.participants import Roster
@@ -211,6 +212,10 @@ class Run:
         runner = self.runner
         for problem in self.problems.values():
             problem.make_views()
+            for model in problem.analysis.models:
+                for settings in references(problem, model).values():
+                    for name, form in problem.forms(settings.build(), settings).items():
+                        self.sources[name].view(form)
         if runner.is_behind:
             runner.stage = "fit"
             for name in self.problems:

@@ -65,8 +65,9 @@ def headline(metrics: dict[str, Any]) -> str:
 
 
 def _beats(metrics: dict[str, Any], baseline: str) -> bool:
-    low = metrics["baselines"][baseline]["model_gain"]["low"]
-    return low is not None and low > 0
+    """A baseline can score far below chance when single people are left out; that is no feat."""
+    lows = (metrics["baselines"][name]["model_gain"]["low"] for name in (baseline, "chance"))
+    return all(low is not None and low > 0 for low in lows)
 
 
 def predicts(metrics: dict[str, Any]) -> bool:

@@ -65,6 +65,19 @@ def test_picking_the_best_model_is_scored_inside_the_folds(lab):
         assert best["r2"] == metrics(finished, "anatomy")["r2"]
 
 
+def test_a_model_of_several_views_says_what_each_adds(lab):
+    views = {"noise": {"columns": ["age"]}, "anatomy": {"table": "measures.csv"}}
+    models = ["logistic", "ridge", {"method": "auto", "views": "anatomy"}]
+    finished = run(study(lab, views=views, models=models), "report")
+    found = metrics(finished, "logistic")["views"]
+    assert found["alone"]["anatomy"]["score"] == metrics(finished)["auc"]
+    assert found["concatenated"]["score"] == metrics(finished, "ridge")["auc"]
+    assert found["adds"]["anatomy"]["low"] > 0.1
+    assert found["adds"]["noise"]["low"] <= 0
+    assert "noise alone" in finished.report.read_text()
+    assert "views" not in metrics(finished)
+
+
 def test_a_site_effect_is_not_mistaken_for_a_finding(lab):
     """The diagnosis is the site but for a few people, and only the site shows in the scans."""
     flipped = np.isin(np.arange(48), [0, 1, 2, 3, 4, 5, 6, 7])

@@ -54,8 +54,8 @@ def test_a_changed_setting_reruns_what_depends_on_it_and_reverts_cleanly(lab):
     assert computed(changed)["fmri: graphs"] == 48
     assert "fmri: timeseries" not in computed(changed)
     assert (
-        computed(changed)["a: cross-validation"] == 3 + 3 + 1
-    )  # folds, shuffles and final of auto
+        computed(changed)["a: cross-validation"] == 3 + 3 + 1 + 2 * 3
+    )  # folds, shuffles, final and two references of auto
     expected = clean(lab, models=models)
     assert results(changed.root) != expected
     assert results(run(study(lab, models=models, **FULL)).root) == expected
