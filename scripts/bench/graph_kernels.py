@@ -70,7 +70,17 @@ def _walks(name: str, graphs: Graphs, with_labels: bool) -> Race:
 
     peer, theirs = at_best(lambda: Scalar(lamda=decay, p=STEPS).fit_transform(given))
     work = f"Random-walk kernel of {len(graphs)} {name} graphs, {STEPS} steps"
-    return Race(work, "GraKeL", seconds, peer, 100, check=_agreement(ours, theirs))
+    if with_labels:
+        counts = np.zeros((len(graphs), graphs.node_labels.max() + 1))
+        np.add.at(counts, (graphs.node_graph, graphs.node_labels), 1)
+        unlike = np.outer(counts.sum(axis=1), counts.sum(axis=1)) - counts @ counts.T
+        check = f"{_agreement(ours, theirs - unlike)}, less the pairs of unlike nodes that it adds"
+    else:
+        exact = Scalar(lamda=decay, p=STEPS, method_type="baseline").fit_transform(given[:10])
+        check = f"{_agreement(ours[:10, :10], exact)} from its exact method, on 10 graphs"
+        error = np.abs(theirs[:10, :10] / exact - 1).max()
+        check += f"; its fast one, timed here, is off by {error:.0e}"
+    return Race(work, "GraKeL", seconds, peer, 100, check=check)
 
 
 def _nbs() -> Race:

@@ -5,12 +5,15 @@ embedding is the row of graph nodes that the pattern's nodes fall on; as the gra
 that also tells which edges are used.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
 from brainmine.core.arrays import Array
 from brainmine.core.graphs import Graphs, offsets
 
+U: Any = np.uint64
 MOST_EDGES = 60
 WIDTH = MOST_EDGES + 2
 # Sizes of the work areas. Their pages are only claimed when touched.
@@ -130,7 +133,9 @@ def _grow(
     code, labels = np.zeros((WIDTH, 4), np.int64), np.zeros(WIDTH, np.int64)
     path, lowest = np.empty(WIDTH, np.int64), np.empty(WIDTH, np.int64)
     chosen, closing = np.empty(WIDTH, np.int64), np.empty(WIDTH, np.bool_)
-    place = np.full(len(graph_of), -1, np.int8)
+    degree, steps = np.empty(WIDTH, np.int64), np.empty(WIDTH, np.int64)
+    # Where in the pool a node was last put. A stale entry fails the check against the pool.
+    place = np.full(len(graph_of), -1, np.int32)
     # For each extension: its embeddings, its graphs, the latest graph, and its edge type.
     tally = np.zeros((2 * (most + 1) * len(kinds), 4), np.int32)
     touched = np.empty(len(tally), np.int64)
@@ -175,42 +180,51 @@ def _grow(
                 depth += 1
         if target < source:
             closing[: target + 1] = False
+        degree[:width] = 0
+        for at in range(size):
+            degree[code[at, 0]] += 1
+            degree[code[at, 1]] += 1
+        # Unsigned indices spare the inner loops a test for negative ones.
         total, distinct = 0, 0
         for row in range(count):
-            own, inherited = base + row * width, pairs[begin + row, 0]
+            own, inherited = base + row * width, pairs[U(begin + row), 0]
             for column in range(before):
-                pool[own + column] = node = pool[inherited + column]
-                place[node] = column
-            node = pairs[begin + row, 1]
-            pool[own + target], place[node], graph = node, target, graph_of[node] + 1
-            for step in range(depth):
-                origin = path[step]
-                node = pool[own + origin]
-                if total + starts[node + 1] - starts[node] > len(met):
+                pool[U(own + column)] = node = pool[U(inherited + column)]
+                place[U(node)] = own + column
+            node = pairs[U(begin + row), 1]
+            pool[U(own + target)], place[U(node)] = node, own + target
+            graph, roomy = graph_of[U(node)] + 1, 0
+            for step in range(depth):  # most nodes have no edge outside the pattern
+                node, steps[U(roomy)] = pool[U(own + path[step])], step
+                roomy += starts[U(node + 1)] - starts[U(node)] > degree[U(path[step])]
+            for turn in range(roomy):
+                step = steps[turn]
+                origin = path[U(step)]
+                node = pool[U(own + origin)]
+                if total + starts[U(node + 1)] - starts[U(node)] > len(met):
                     return False
-                for arc in range(starts[node], starts[node + 1]):
+                for arc in range(U(starts[U(node)]), U(starts[U(node + 1)])):
                     other = arcs[arc, 0]
-                    if place[other] < 0:
-                        if arcs[arc, 1] < lowest[step]:
+                    column = place[U(other)] - own
+                    if not (U(column) < U(width) and pool[U(own + column)] == other):
+                        if arcs[arc, 1] < lowest[U(step)]:
                             continue
                         slot = 2 * origin
-                    elif step == 0 and closing[place[other]]:
-                        slot = 2 * place[other] + 1
+                    elif step == 0 and closing[U(column)]:
+                        slot = 2 * column + 1
                     else:
                         continue
                     if arcs[arc, 2] < root:
                         continue
-                    key = slot * len(kinds) + arcs[arc, 1]
-                    if tally[key, 0] == 0:
-                        touched[distinct], tally[key, 3] = key, arcs[arc, 2]
+                    cell = U(slot * len(kinds) + arcs[arc, 1])
+                    if tally[cell, 0] == 0:
+                        touched[distinct], tally[cell, 3] = cell, arcs[arc, 2]
                         distinct += 1
-                    tally[key, 0] += 1
-                    tally[key, 1] += tally[key, 2] != graph
-                    tally[key, 2] = graph
-                    met[total, 0], met[total, 1], met[total, 2] = key, own, other
+                    tally[cell, 0] += 1
+                    tally[cell, 1] += tally[cell, 2] != graph
+                    tally[cell, 2] = graph
+                    met[U(total), 0], met[U(total), 1], met[U(total), 2] = cell, own, other
                     total += 1
-            for column in range(width):
-                place[pool[own + column]] = -1
         filled = begin
         for at in range(distinct):
             key = touched[at]
@@ -231,10 +245,10 @@ def _grow(
                 task[9] = root if size else tally[key, 3]
                 tally[key, 2], filled, pending = filled, filled + tally[key, 0], pending + 1
         for at in range(total if filled > begin else 0):
-            spot = tally[met[at, 0], 2]
+            spot = tally[U(met[at, 0]), 2]
             if spot >= 0:
-                pairs[spot, 0], pairs[spot, 1] = met[at, 1], met[at, 2]
-                tally[met[at, 0], 2] = spot + 1
+                pairs[U(spot), 0], pairs[U(spot), 1] = met[at, 1], met[at, 2]
+                tally[U(met[at, 0]), 2] = spot + 1
         for at in range(distinct):
             tally[touched[at], 0], tally[touched[at], 1], tally[touched[at], 2] = 0, 0, 0
     return True
