@@ -17,7 +17,7 @@ from brainmine.core.settings import Several
 from brainmine.core.stored import Stored
 from brainmine.core.target import Target
 from brainmine.core.view import Matrix, View
-from brainmine.imaging.forms import FORMS
+from brainmine.imaging.forms import form_of
 from brainmine.methods.base import Fit, Model, Predictor
 from brainmine.methods.biomarkers import NO_BIOMARKERS, ranked
 from brainmine.methods.integration.members import Member, fit_member
@@ -51,9 +51,9 @@ def _converted(view: View, form: str | None) -> View:
         )
     done = _CONVERTED.setdefault(view.matrix, {})
     if form not in done:
-        layout, array = FORMS[form].layout(edges), view.matrix.array
+        layout, array = form_of(form).layout(edges), view.matrix.array
         rows = np.flatnonzero(~np.isnan(array).all(axis=1))
-        features = [FORMS[form].features(edges.matrices(array[row]), edges) for row in rows]
+        features = [form_of(form).features(edges.matrices(array[row]), edges) for row in rows]
         values = np.full((len(array), len(features[0])), np.nan, dtype=array.dtype)
         values[rows] = features
         done[form] = View.of(values, layout)
