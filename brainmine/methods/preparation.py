@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import Literal
 
 import numpy as np
 
@@ -118,24 +118,6 @@ class Tangent(Step, tag="tangent"):
             chunk[:] = np.where(np.isnan(chunk), np.nan, mapped)
 
 
-@dataclass(frozen=True)
-class _Moments:
-    """Stands in for a site's standardised values, which need not fit in memory."""
-
-    size: int
-    means: Array
-    variances: Array
-
-    def __len__(self) -> int:
-        return self.size
-
-    def mean(self, **_: object) -> Array:
-        return self.means
-
-    def var(self, **_: object) -> Array:
-        return self.variances
-
-
 @dataclass(frozen=True, eq=False)
 class SiteSurvey:
     """What ComBat measures of each feature alone, before features borrow from one another."""
@@ -195,8 +177,8 @@ class Combat(Step, tag="combat"):
         varies = survey.pooled > 0
         shifts, spreads = np.zeros_like(survey.means), np.ones_like(survey.means)
         for site, size in enumerate(survey.sizes):
-            moments = _Moments(size, survey.means[site, varies], survey.variances[site, varies])
-            shift, variance = combat.site_effect(cast(Array, moments))
+            moments = survey.means[site, varies], survey.variances[site, varies]
+            shift, variance = combat.site_effect(size, *moments)
             shifts[site, varies] = shift * survey.pooled[varies]
             spreads[site, varies] = np.sqrt(variance)
         return cls(survey.kept, survey.sites, shifts, spreads)

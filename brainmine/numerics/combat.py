@@ -8,11 +8,11 @@ TOLERANCE = 1e-6
 MAX_STEPS = 1000
 
 
-def site_effect(standardised: Array) -> tuple[Array, Array]:
-    """Shift and variance of each feature at a site, shrunk towards those of all features."""
-    size = len(standardised)
-    mean = standardised.mean(axis=0, dtype=float)
-    variance = standardised.var(axis=0, ddof=1, dtype=float)
+def site_effect(size: int, mean: Array, variance: Array) -> tuple[Array, Array]:
+    """Shift and variance of each feature at a site, shrunk towards those of all features.
+
+    `mean` and the unbiased `variance` are those of the site's `size` standardised samples.
+    """
     if len(mean) < 2 or not variance.var() > 0 or not mean.var() > 0:
         return mean, np.where(variance > 0, variance, 1.0)  # nothing to shrink towards
 
