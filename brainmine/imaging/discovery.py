@@ -140,7 +140,7 @@ def discover(
     sweeps: int = 100,
     tolerance: float = 1e-6,
 ) -> Network:
-    """Fit time x voxels to nodes x voxels of masks, and to `extra` components without one.
+    """Fit time x voxels to nodes x voxels of masks, and `extra` components to what they leave out.
 
     Given the voxels' `indices`, maps are outer products. Time courses are never made
     orthogonal, which would erase every edge.
@@ -149,12 +149,14 @@ def discover(
     energy, nodes = float(np.vecdot(signals, signals).sum(dtype=float)), len(masks)
     courses = unit_columns(signals @ masks.T.astype(signals.dtype))[0].T
     if extra:
-        # They start from the strongest signals of the voxels that no mask claims.
-        unclaimed = signals * (1 - masks.max(axis=0) if masks.max(axis=0).min() < 1 else 1)
+        # Their mask is what no other claims. Without one, they would pay less for a node's
+        # signal than the node itself, and leave it to fit noise.
+        rest = 1 - masks.max(axis=0)
+        unclaimed = signals * rest if rest.any() else signals
         leading = np.linalg.eigh(unclaimed @ unclaimed.T)[1][:, ::-1].T[:extra]
         leading *= np.where(((leading @ unclaimed) ** 3).sum(axis=1) < 0, -1, 1)[:, None]
         courses = np.vstack([courses, leading], dtype=signals.dtype)
-        masks = np.vstack([masks, np.ones((len(leading), masks.shape[1]))])
+        masks = np.vstack([masks, np.tile(rest, (len(leading), 1))])
     costs = (1 + mu * (1 - masks)).astype(signals.dtype)
     maps = (masks * (courses @ signals).clip(0)).astype(signals.dtype)
     maps[nodes:] = 0

@@ -18,6 +18,16 @@ FWHM_PER_SD = 2.355
 SAME_PLACE = 1e-3
 
 
+def atlas_path(path: Path) -> Path:
+    """The path, unless it looks like the name of an atlas that other tools would download."""
+    if not path.suffix and not path.exists():
+        raise InputError(
+            f"`atlas: {path.name}` is not a file, and only files are supported: brainmine has no "
+            "atlases of its own. Give the path of a label image (.nii or .nii.gz)."
+        )
+    return path
+
+
 def grid_of(shape: tuple[int, ...], affine: Array, space: int = 2) -> Grid:
     own = orientations.io_orientation(affine)
     turned = tuple(int(shape[axis]) for axis in np.argsort(own[:, 0]))

@@ -34,7 +34,8 @@ def test_the_stated_objective_never_rises(planted, strict, extra):
     found = discover(signals, masks, 3, extra, indices, sweeps=15, tolerance=-1)
     assert (np.diff(found.objectives) <= 1e-10 * found.objectives[0]).all()
     error = np.sum((signals - signals.mean(axis=0) - found.courses.T @ found.maps) ** 2)
-    close(found.objectives[-1], error + 3 * np.sum((1 - masks) * found.maps[:6] ** 2))
+    outside = np.vstack([1 - masks, *[masks.max(axis=0)] * extra])
+    close(found.objectives[-1], error + 3 * np.sum(outside * found.maps**2))
     close(np.linalg.norm(found.courses, axis=1), 1)
     assert found.maps.min() >= 0
     if strict:
@@ -50,7 +51,7 @@ def test_with_a_huge_penalty_a_course_is_its_regions_first_singular_vector():
 
 
 def test_shifted_missing_and_superfluous_masks_at_once():
-    planted = PlantedNodes.draw(np.random.default_rng(0), shift=1)
+    planted = PlantedNodes.draw(np.random.default_rng(0), shift=2)
     signals, masks = flat(planted)
     masks[5] = 0
     masks[5, :40] = 1  # a corner without signal, while the sixth node has no mask
@@ -58,6 +59,12 @@ def test_shifted_missing_and_superfluous_masks_at_once():
     assert likeness(found.courses[[0, 1, 2, 3, 4, 6]].T, planted.courses).min() > 0.85
     sizes = (found.maps**2).sum(axis=1)
     assert sizes[5] < sizes[:5].min() / 2
+
+
+@pytest.mark.parametrize("extra", [1, 3])
+def test_extra_components_leave_far_shifted_nodes_their_signals(planted, extra):
+    found = discover(*flat(planted), extra=extra)
+    assert likeness(found.courses[:6].T, planted.courses).min() > 0.8
 
 
 def view(folder, name, **keys):
@@ -104,6 +111,30 @@ def test_maps_are_fitted_to_denoised_voxels_and_an_empty_mask_is_missing(planted
     assert likeness(series[:, :6], discover(clean, flat(planted)[1]).courses.T).min() > 0.999
     assert np.isnan(series[:, 6]).all()
     assert table(found.root / "views/v/nodes/a.tsv")["active"].tolist() == [True] * 6 + [False]
+
+
+def test_nodes_that_a_widespread_signal_takes_over_are_reported(tmp_path):
+    rng = np.random.default_rng(0)
+    planted = PlantedNodes.draw(rng, shift=1)
+    slab = 2 * (np.indices(SHAPE)[2] >= 7)[..., None] * rng.standard_normal(150)
+    save(tmp_path / "scans/a.nii.gz", planted.scan + slab)
+    save(tmp_path / "atlas.nii.gz", np.tensordot(np.arange(1, 7), planted.masks, 1))
+    for extra in (0, 1):
+        keys = {"parcellation": "network-discovery", "discovery": {"extra": extra}}
+        found = run(view(tmp_path, "found", denoise="none", **keys), "connect")
+        series = np.load(found.root / "views/v/timeseries/a.npy")
+        means = (planted.scan + slab).reshape(-1, 150).T @ flat(planted)[1].T
+        reported = table(found.root / "views/v/nodes/a.tsv")["r_with_mask_mean"]
+        close(reported, likeness(series, means), atol=0.02)
+        lost = likeness(series, planted.courses).min() < 0.5
+        noted = any("follow a signal other" in note for note in found.sources["v"].notes)
+        assert lost == noted == (not extra)
+
+
+def test_an_atlas_name_is_told_from_a_file(planted, tmp_path):
+    save(tmp_path / "scans/a.nii.gz", planted.scan)
+    with pytest.raises(InputError, match="only files are supported"):
+        run(view(tmp_path, "a", atlas="schaefer-200"))
 
 
 def test_discovery_needs_voxels_and_its_key(tmp_path):

@@ -14,7 +14,7 @@ class Discovery(Settings):
     reach: NonNegativeFloat = 12.0
     """Voxels further than this from every mask, in mm, are left out."""
     extra: Annotated[int, Field(ge=0, le=100)] = 0
-    """Components without a mask, which absorb other signals and are not nodes."""
+    """Components for the voxels outside all masks, which absorb other signals and are not nodes."""
     maps: Literal["free", "cp"] = "free"
     """With `cp` each map is an outer product of three profiles, which suits compact nodes only."""
     sweeps: PositiveInt = 100

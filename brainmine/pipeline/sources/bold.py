@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from brainmine.core.errors import listing
 from brainmine.core.regions import Regions
 from brainmine.formats.nifti import Scan, sidecar_of
 from brainmine.imaging.atlas import Atlas, Parcels
 from brainmine.imaging.discovery import is_stack_of_masks, mask_regions
 from brainmine.imaging.parcellation import region_means
+from brainmine.imaging.volumes import atlas_path
 from brainmine.pipeline.keys.views import Parcellation
 from brainmine.pipeline.sources import nodes
 from brainmine.pipeline.sources.base import Item, file_name
@@ -55,7 +57,7 @@ class Bold(ScanSource):
     def atlas_file(self) -> AtlasFile:
         if not (self.settings.atlas and self.settings.atlas.image):
             raise self.error("images need an `atlas` to be parcellated by. Name a label image.")
-        path = self.path(self.settings.atlas.image)
+        path = atlas_path(self.path(self.settings.atlas.image))
         return AtlasFile(path, self.runner.fingerprints([path])[path])
 
     def inspect(self) -> None:
@@ -82,6 +84,12 @@ class Bold(ScanSource):
         }
         self._complete("nodes", self._discoveries)
         self.check_any_left()
+        if names := [item.sample for item in self.included if item.quality.get("strayed_nodes")]:
+            self.note(
+                f"{len(names)} scans ({listing(names, 3)}) have nodes that follow a signal other "
+                "than their masks' means; see `r_with_mask_mean` in the tables of nodes. Remove "
+                "widespread signals by `denoise`, or raise `discovery.mu` or `discovery.extra`."
+            )
         super().parcellate()
 
     def _discovery(self, item: Item) -> Unit:

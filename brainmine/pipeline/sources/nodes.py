@@ -12,11 +12,14 @@ from brainmine.core.regions import Regions
 from brainmine.formats.nifti import Scan, open_image, space_of
 from brainmine.imaging.discovery import Masks, discover, masks_on
 from brainmine.imaging.volumes import grid_of
+from brainmine.numerics.multilinear.stack import unit_columns
 from brainmine.pipeline.keys.views import ViewSettings
 from brainmine.pipeline.sources.scans import Signals, _clean
 from brainmine.pipeline.units import Result
 
-VERSION = "1"
+VERSION = "2"
+# A node has strayed if its time course correlates less than this with the mean of its mask.
+STRAYED = 0.5
 
 
 @lru_cache(maxsize=2)
@@ -62,6 +65,7 @@ def discover_nodes(
     sizes = np.vecdot(maps, maps).astype(float)
     active = sizes > 1e-12 * energy
     series = np.where(active, raw @ network.filters()[: len(regions)].T, np.nan)
+    likeness = np.vecdot(unit_columns(clean @ weights.T)[0].T, network.courses[: len(regions)])
     volumes = np.zeros((*scan.shape, len(maps)), dtype=np.float32)
     volumes[tuple(indices.T)] = maps.T / np.sqrt(len(clean))
     grid = grid_of(scan.shape, scan.affine, space_of(open_image(path)))
@@ -69,6 +73,7 @@ def discover_nodes(
         active=active,
         variance_share=sizes / energy,
         inside_mask=np.vecdot(weights * maps, maps) / np.where(active, sizes, np.nan),
+        r_with_mask_mean=np.where(active, likeness, np.nan),
     )
     files = {
         f"{stem}.nii.gz": grid.nifti(apply_orientation(volumes, io_orientation(scan.affine))),
@@ -80,7 +85,11 @@ def discover_nodes(
         },
     }
     error = (network.objectives[-1] - network.penalties.sum()) / energy
-    return Result(files, {"quality": {"reconstruction_error": round(float(error), 5)}})
+    quality = {
+        "reconstruction_error": round(float(error), 5),
+        "strayed_nodes": int(np.count_nonzero(active & (likeness < STRAYED))),
+    }
+    return Result(files, {"quality": quality})
 
 
 def node_signals(cache: Path) -> Signals:
