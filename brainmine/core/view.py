@@ -66,7 +66,10 @@ class View:
 
     @classmethod
     def of(cls, values: Array, layout: Layout) -> "View":
-        return cls.whole(Matrix(values), layout)
+        matrix = Matrix(values)
+        if layout.representation == "tensor":  # images lie far from zero beside their spread
+            matrix.precision = np.float64
+        return cls.whole(matrix, layout)
 
     @classmethod
     def whole(cls, matrix: Matrix, layout: Layout) -> "View":

@@ -143,6 +143,41 @@ def test_a_miner_finds_and_tests_the_planted_component(name, lab):
     assert table(folder / "scores.tsv").shape == (48, 1)
 
 
+def test_a_components_direction_is_that_of_its_peak(lab):
+    write_images(lab)
+    mine = [{"method": "tucker", "rank": 6, "splits": 1}]
+    finished = run(image_study(lab, models=[], mine=mine))
+    folder, values = finished.root / "analyses/a/mined/tucker", finished.sources["maps"].view()
+    maps = nibabel.load(folder / "maps-components.nii.gz").get_fdata().reshape(-1, 6)
+    assert (maps.max(axis=0) > -maps.min(axis=0)).all()
+    projected = (values.values - values.values.mean(axis=0)) @ maps
+    np.testing.assert_allclose(table(folder / "scores.tsv"), projected, atol=1e-3)
+
+
+def test_an_image_outside_the_models_mask_is_refused_with_a_remedy_that_works(lab, tmp_path):
+    left = POSITIONS[..., 0] < 0
+    save(write_images(lab) / "left.nii.gz", left)
+    folder = model_folder(run(image_study(lab, view={"mask": "left.nii.gz"})))
+    save(lab / "maps/p04.nii.gz", np.where(left, np.nan, POSITIONS[..., 1]))
+    with pytest.raises(InputError, match="give this view the same `mask`"):
+        predict(folder, image_study(lab, "new"), tmp_path / "new", workers=1)
+    masked = image_study(lab, "new", {"mask": "left.nii.gz"})
+    assert len(predict(folder, masked, tmp_path / "new", workers=1).table) == 47
+
+
+def test_images_in_memory_keep_their_spread_beside_a_large_mean():
+    values = (1e4 + np.random.default_rng(0).standard_normal((6, 512))).astype(np.float32)
+    products = View.of(values, Voxels.of_shape((8, 8, 8))).matrix.products
+    centring = np.eye(6) - 1 / 6
+    centred = centring @ values
+    np.testing.assert_allclose(centring @ products @ centring, centred @ centred.T, atol=0.01)
+
+
+def test_a_weight_without_a_penalty_is_refused():
+    with pytest.raises(ValueError, match="remove one"):
+        TensorRegression(penalty="none", alpha=1)
+
+
 def test_resampling_matches_nilearn_and_keeps_a_ramp_in_place():
     from nilearn.image import resample_img
 
@@ -192,6 +227,7 @@ def test_bad_images_are_excluded_with_their_reasons(lab):
         ({"mask": "empty.nii.gz"}, "fewer than two voxels"),
         ({"summary": "sd"}, "needs a 4D run"),
         ({"resolution": 90}, "fewer than two voxels"),
+        ({"atlas": "schaefer-200"}, "only files are supported"),
         ({"tr": 2}, "does not go with"),
     ],
 )

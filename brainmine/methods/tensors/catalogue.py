@@ -24,6 +24,7 @@ ENTRIES = [
         departures="Starts compete on a compressed copy of the data, without constraints. Scores "
         "are least-squares projections onto the factors, so they can be negative even where the "
         "fit kept them from it.",
+        version=2,
     ),
     Entry(
         "tucker",
@@ -34,6 +35,7 @@ ENTRIES = [
         tolerates=("covariates",),
         departures="Long modes are first reduced to their leading principal axes: three times "
         "`size`, and at least 24.",
+        version=2,
     ),
     Entry(
         "mpca",
@@ -44,6 +46,7 @@ ENTRIES = [
         views=VIEWS,
         tolerates=("covariates",),
         departures="No mode keeps more than `size` axes, and features are not selected by class.",
+        version=2,
     ),
     Entry(
         "symmetric-cp",
@@ -56,6 +59,7 @@ ENTRIES = [
         tolerates=("covariates",),
         departures="The diagonal is ignored, scores may be negative, and the loadings are found "
         "by L-BFGS.",
+        version=2,
     ),
     Entry(
         "stm",

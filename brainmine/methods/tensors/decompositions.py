@@ -67,8 +67,18 @@ def _component_files(name: str, layout: Layout, maps: Array) -> dict[str, Any]:
     return files | {f"{name}-components-peaks.tsv": pd.concat(tables)}
 
 
+def _upright(layout: Layout, basis: Basis) -> tuple[Array, Array]:
+    """Unit maps that are positive at their peaks, and the signs that made them so.
+
+    A component is reported by its peak, so a higher score must mean a higher value there.
+    """
+    maps = unit_columns(weights_of(layout, basis.maps()))[0]
+    signs = np.where(maps[np.abs(maps).argmax(axis=0), np.arange(maps.shape[1])] < 0, -1, 1)
+    return maps * signs, signs
+
+
 def _maps(layout: Layout, basis: Basis) -> Array:
-    return unit_columns(weights_of(layout, basis.maps()))[0]
+    return _upright(layout, basis)[0]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -174,7 +184,8 @@ class Decomposition(Model, Miner):
             rank = max(stable) if stable else max(least, key=least.__getitem__)
             basis, stability = found[rank]
             details = {"rank": rank, "stable": bool(stable), "least_stability_by_rank": least}
-            return Description(basis, basis.scores(stack), stability, details | basis.details)
+            scores = basis.scores(stack) * _upright(layout, basis)[1]
+            return Description(basis, scores, stability, details | basis.details)
 
         return training.share((self, "description"), describe)
 

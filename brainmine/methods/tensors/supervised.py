@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from brainmine.core.arrays import Array, generator
 from brainmine.core.cohort import Cohort
@@ -199,6 +199,12 @@ class TensorRegression(Model):
     """Starts of the final fit: one from the data, and the rest at random."""
     sweeps: PositiveInt = 100
     """The most passes over the modes."""
+
+    @model_validator(mode="after")
+    def _alpha_has_a_penalty(self) -> Self:
+        if self.alpha and self.penalty == "none":
+            raise ValueError("`alpha` weighs a penalty, but `penalty` is none; remove one")
+        return self
 
     def _family(self, target: Target) -> regression.Family:
         if self.counts and (target.has_classes or target.values.min() < 0):

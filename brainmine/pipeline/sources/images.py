@@ -14,7 +14,7 @@ from brainmine.core.view import View
 from brainmine.core.voxels import Voxels
 from brainmine.formats.nifti import open_image, read_volume, space_of
 from brainmine.imaging.atlas import Atlas
-from brainmine.imaging.volumes import grid_of, resample, voxel_values, with_resolution
+from brainmine.imaging.volumes import atlas_path, grid_of, resample, voxel_values, with_resolution
 from brainmine.methods.tensors.signatures import FORM, signature_layout, signature_rows
 from brainmine.pipeline.sources.base import Item, Source, file_name
 from brainmine.pipeline.sources.graphs import StoredMatrix, stack_blocks
@@ -23,6 +23,9 @@ from brainmine.pipeline.units import CACHE, Record, Result, Unit, digest
 VERSION = "1"
 # Without a mask, images may be missing outside the brain, which is most of the box.
 LEAST_COVERAGE = {"mask": 0.5, "grid": 0.02}
+OFF_MODEL = (
+    " The grid and mask are the model's. To exclude such images, give this view the same `mask`."
+)
 
 
 class ImageMatrix(StoredMatrix):
@@ -126,7 +129,7 @@ class Images(Source):
             return Voxels(grid, mask)
         if not settings.atlas.image:
             raise self.error("the `atlas` of images needs a label image. Name one.")
-        atlas = Atlas.read(self.path(settings.atlas.image))
+        atlas = Atlas.read(atlas_path(self.path(settings.atlas.image)))
         labels = self.path(settings.atlas.labels) if settings.atlas.labels else None
         region = atlas.on_grid(grid.shape, grid.affine)[mask] - 1
         if region.max() < 0:
@@ -195,7 +198,7 @@ class Images(Source):
             runner.sweep(folder, units)
             for record in runner.complete(f"{self.name}: {step}", units).values():
                 if record.error:
-                    raise self.error(record.error)
+                    raise self.error(record.error + OFF_MODEL * (step == "model-voxels"))
         rows = [_file(unit.name) for unit in units]
         work = partial(stack_blocks, runner.root, _file(folder), rows, len(rows))
         whole = Unit(folder, {"images": digest([unit.key for unit in units])}, work)
