@@ -1,0 +1,1 @@
+"""Methods that join views by products, kernels or shared sparsity."""

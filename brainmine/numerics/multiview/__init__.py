@@ -1,0 +1,1 @@
+"""Solvers for several views of the same samples."""

@@ -1,0 +1,156 @@
+"""Recursive elimination of features: within one matrix, or within the views of a product."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
+
+import numpy as np
+from scipy.linalg.blas import dgemm
+
+from brainmine.core.arrays import Array
+from brainmine.numerics.multiview.grams import Gram, Kind
+from brainmine.numerics.multiview.machines import Machines
+from brainmine.numerics.multiview.products import RankOne
+
+SINGLY_BELOW = 100
+FIRST_SWEEPS = 50
+ALTERNATIONS = 3
+
+
+def schedule(width: int, keep: int, step: float) -> Iterator[int]:
+    """How many features remain after each round: a share goes, and then one at a time."""
+    while width > keep:
+        width = max(min(width - 1, max(int(width * (1 - step)), SINGLY_BELOW)), keep)
+        yield width
+
+
+def _best(scores: Array) -> Array:
+    return np.argsort(-scores, kind="stable")
+
+
+class Survivors:
+    """The columns that remain of a matrix, and their Gram matrix, which is only ever downdated."""
+
+    def __init__(self, values: Array) -> None:
+        self._columns = np.array(values.T, float, order="C")
+        self.products = self._columns.T @ self._columns
+        self.kept, self._places = np.arange(values.shape[1]), np.arange(values.shape[1])
+        self._dropped = np.zeros(0, int)
+
+    @property
+    def values(self) -> Array:
+        return self._columns[self._places].T
+
+    @property
+    def order(self) -> Array:
+        """All columns: the survivors, best first, and then the last to go."""
+        return np.concatenate([self.kept, self._dropped])
+
+    def squared_weights(self, duals: Array) -> Array:
+        return np.square(self._columns @ duals).sum(axis=1)[self._places]
+
+    def shrink(self, scores: Array, size: int) -> None:
+        staying, leaving = np.split(_best(scores), [size])
+        if len(leaving):
+            gone = self._columns[self._places[leaving]].T
+            self.products = dgemm(-1, gone, gone, 1, self.products.T, 0, 1, overwrite_c=1).T
+        self._dropped = np.concatenate([self.kept[leaving], self._dropped])
+        self.kept, self._places = self.kept[staying], self._places[staying]
+        if 2 * size < len(self._columns):
+            self._columns, self._places = self._columns[self._places], np.arange(size)
+
+
+def svm_rfe(values: Array, responses: Array, cost: float, sizes: Iterable[int]) -> Array:
+    """Centred columns from the best to the worst, by dropping the least squared weights.
+
+    `cost` is for a total variance of 1, so that it means the same in every round.
+    """
+    survivors, machines = Survivors(values), Machines(responses)
+    for size in sizes:
+        variance = np.trace(survivors.products) / len(values)
+        duals = machines.solve(survivors.products, cost / (variance if variance > 0 else 1))
+        survivors.shrink(survivors.squared_weights(duals), size)
+    return survivors.order
+
+
+def _rounds(views: Sequence[Array], keep: Sequence[int], step: float) -> Iterator[list[int]]:
+    """Every view's size after each round."""
+    plans = (schedule(view.shape[1], size, step) for view, size in zip(views, keep, strict=True))
+    for sizes in zip_longest(*plans):
+        yield [size or least for size, least in zip(sizes, keep, strict=True)]
+
+
+def tmvfs(
+    views: Sequence[Array],
+    responses: Array,
+    cost: float,
+    keep: Sequence[int],
+    step: float,
+    kind: Kind = "linear",
+    constant: bool = True,
+) -> list[Array]:
+    """Each view's columns from the best to the worst, by their part in rank-one machines."""
+    remaining = [Survivors(view) for view in views]
+    grams = [Gram(survivors.products, kind) for survivors in remaining]
+    machines = [RankOne([g.matrix for g in grams], marks, cost, constant) for marks in responses.T]
+    for machine in machines:
+        machine.solve(FIRST_SWEEPS)
+
+    def scores(view: int) -> Array:
+        duals = np.column_stack([machine.duals[view] for machine in machines])
+        if kind == "linear":
+            return remaining[view].squared_weights(duals - duals.mean(axis=0))
+        return grams[view].removal(remaining[view].values, duals @ duals.T)
+
+    for sizes in _rounds(views, keep, step):
+        for view, (survivors, size) in enumerate(zip(remaining, sizes, strict=True)):
+            if size < len(survivors.kept):
+                survivors.shrink(scores(view), size)
+                grams[view] = Gram(survivors.products, kind)
+                for machine in machines:
+                    machine.refit(view, grams[view].matrix)
+    for view, survivors in enumerate(remaining):
+        survivors.shrink(scores(view), keep[view])
+    return [survivors.order for survivors in remaining]
+
+
+def retained(
+    views: Sequence[Array], duals: Array, sizes: Sequence[int], constant: bool
+) -> list[Array]:
+    """Scores whose best rows and columns of `W = X1' diag(a) X2` keep most of its squares.
+
+    The two choices alternate. Each view's `constant` column stays, and W is never formed.
+    """
+    support = duals.any(axis=1)
+    views, pairs = [view[support] for view in views], duals[support] @ duals[support].T
+    chosen, scores = [np.arange(view.shape[1]) for view in views], [np.zeros(0), np.zeros(0)]
+    for turn in range(2 * ALTERNATIONS):
+        view, other = turn % 2, views[1 - turn % 2][:, chosen[1 - turn % 2]]
+        weighted = (pairs * (other @ other.T + constant)).astype(other.dtype)
+        scores[view] = np.einsum("ij,ij->j", views[view], weighted @ views[view])
+        before, chosen[view] = chosen[view], np.sort(_best(scores[view])[: sizes[view]])
+        if turn and np.array_equal(before, chosen[view]):
+            break
+    return scores
+
+
+def tpfs(
+    views: Sequence[Array],
+    responses: Array,
+    cost: float,
+    keep: Sequence[int],
+    step: float,
+    constant: bool = True,
+) -> list[Array]:
+    """Two views' columns from the best to the worst, by their part in the product machine."""
+    remaining, machines = [Survivors(view) for view in views], Machines(responses)
+    for sizes in list(_rounds(views, keep, step)) or [list(keep)]:
+        first, second = grams = [Gram(survivors.products) for survivors in remaining]
+        duals = machines.solve((first.matrix + constant) * (second.matrix + constant), cost)
+        scaled = [
+            (survivors.values * np.sqrt(gram.scale)).astype(view.dtype)
+            for survivors, gram, view in zip(remaining, grams, views, strict=True)
+        ]
+        scores = retained(scaled, duals, sizes, constant)
+        for survivors, score, size in zip(remaining, scores, sizes, strict=True):
+            survivors.shrink(score, size)
+    return [survivors.order for survivors in remaining]

@@ -1,0 +1,216 @@
+"""Sparse models that alternate a lasso with a small step of their own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from sklearn.neighbors import kneighbors_graph
+
+from brainmine.core.arrays import Array
+from brainmine.numerics.multiview.grams import squared_distances
+from brainmine.numerics.multiview.machines import minimise_in_l1_ball
+from brainmine.numerics.multiview.products import CHANGE, SWEEPS
+from brainmine.numerics.sparse import kernels
+from brainmine.numerics.sparse.losses import UNCOUPLED
+from brainmine.numerics.sparse.path import LEAST_CANDIDATES, MAX_CYCLES
+
+ACCURACY = 1e-4
+"""Of a lasso's slopes, as a share of its least penalty."""
+REWEIGHTINGS, SMOOTHING = 20, 1e-6
+
+
+def lasso(
+    columns: Array,
+    shares: Array,
+    targets: Array,
+    penalties: Array,
+    start: Array,
+    tied: bool = False,
+) -> Array:
+    """The least `sum(shares (y - W'x)^2) / 2 + penalties'|W|` from a nearby start.
+
+    `columns` are features x samples, and W is features x tasks. If `tied`, |W| is by rows.
+    """
+    weights, count = np.array(start, order="C"), len(columns)
+    curvature = np.tile(shares, (targets.shape[1], 1))
+    slopes = curvature * (weights.T @ columns - targets.T)
+    entrywise = np.outer(penalties * (not tied), np.ones(targets.shape[1]))
+    penalty = np.arange(count + 1), entrywise, penalties * tied, 0.0
+    model, accuracy = (columns, curvature, UNCOUPLED), ACCURACY * penalties.min(initial=1)
+    kernels.descend(model, penalty, np.full(count, np.inf), slopes, weights, accuracy, MAX_CYCLES)
+    return weights
+
+
+def settled(objectives: Sequence[float]) -> bool:
+    return len(objectives) > 1 and objectives[-2] - objectives[-1] <= CHANGE * objectives[-1]
+
+
+class Composite:
+    """`sum_v |T - X_v W_v|^2 / 2n + strength sum over regions of sqrt(sum|W[region]|)`.
+
+    `columns` are the views' centred features x samples; `views` and `regions` number each
+    feature's, with the views in order. Every solution starts from ridge, as zero is a minimum.
+    """
+
+    def __init__(self, columns: Array, views: Array, regions: Array, targets: Array) -> None:
+        self.columns, self.regions, self.targets = columns, regions, targets
+        ends = np.cumsum(np.bincount(views))
+        self.spans = [slice(*span) for span in zip([0, *ends], ends, strict=False)]
+        self.start = np.vstack([self._ridge(columns[span]) for span in self.spans])
+
+    def _ridge(self, block: Array) -> Array:
+        width, count = block.shape
+        if width <= count:
+            return np.linalg.solve(block @ block.T + count * np.eye(width), block @ self.targets)
+        return block @ np.linalg.solve(block.T @ block + count * np.eye(count), self.targets)
+
+    def roots(self, weights: Array) -> Array:
+        return np.sqrt(np.bincount(self.regions, np.abs(weights).sum(axis=1)) + SMOOTHING)
+
+    def step(self, weights: Array, strength: float) -> Array:
+        """A lasso per view, under the tangent of the concave penalty."""
+        penalties = strength / (2 * self.roots(weights)[self.regions])
+        shares = np.full(len(self.targets), 1 / len(self.targets))
+        return np.vstack(
+            [
+                lasso(self.columns[s], shares, self.targets, penalties[s], weights[s])
+                for s in self.spans
+            ]
+        )
+
+    def projections(self, weights: Array) -> Array:
+        """Views x samples x tasks."""
+        return np.array([self.columns[span].T @ weights[span] for span in self.spans])
+
+    def solve(self, strength: float) -> tuple[Array, list[float]]:
+        """The weights, and the objective after each step."""
+        weights, objectives = self.start, list[float]()
+        while len(objectives) < REWEIGHTINGS and not settled(objectives):
+            weights = self.step(weights, strength)
+            loss = np.square(self.projections(weights) - self.targets).sum() / len(self.targets)
+            objectives.append(loss / 2 + strength * self.roots(weights).sum())
+        return weights, objectives
+
+
+@dataclass(frozen=True)
+class Sources:
+    weights: Array
+    """Of every view's features in turn."""
+    mixing: Array
+    """Profiles x views."""
+    objectives: list[float]
+
+
+class SourceSelection:
+    """`mean over profiles of meanloss(y, sum_v a_tv X_v w_v + b_t) + strength |w|_1`, with
+    `|a_t|_1 <= 1` and half the squared error as the loss.
+
+    `profiles` is profiles x views, and `members` holds the rows that have each one's views.
+    """
+
+    def __init__(
+        self, views: Sequence[Array], profiles: Array, members: Sequence[Array], target: Array
+    ) -> None:
+        self.views, self.profiles, self.members, self.target = views, profiles, members, target
+        sizes, widths = np.array([len(rows) for rows in members]), [v.shape[1] for v in views]
+        self.rows, self.group = np.concatenate(members), np.repeat(np.arange(len(sizes)), sizes)
+        self.starts, self.sizes = np.cumsum(sizes) - sizes, sizes
+        self.shares = 1 / (len(sizes) * sizes[self.group])
+        self.view_of, self.joined = np.repeat(np.arange(len(views)), widths), np.hstack(views)
+        self.stacked = self._centred(target[None, self.rows])[0]
+        self.uniform = profiles / profiles.sum(axis=1, keepdims=True)
+        self.weights = np.zeros(len(self.view_of))
+        self.largest = float(np.abs(self._slopes(self.uniform, self.stacked)).max())
+
+    def _centred(self, stacked: Array) -> Array:
+        """Each profile has an intercept."""
+        return stacked - (np.add.reduceat(stacked, self.starts, axis=1) / self.sizes)[:, self.group]
+
+    def _slopes(self, mixing: Array, residuals: Array) -> Array:
+        pulls = (self.shares * residuals) * mixing[self.group].T
+        sums = (np.bincount(self.rows, pull, len(self.target)) for pull in pulls)
+        return np.concatenate(
+            [s.astype(v.dtype) @ v for s, v in zip(sums, self.views, strict=True)]
+        )
+
+    def feature_step(self, weights: Array, mixing: Array, strength: float) -> Array:
+        """The lasso on the stacked design, of which only a working set is ever made."""
+        weights, working = weights.copy(), np.flatnonzero(weights)
+        while True:
+            columns = self._centred(self.joined[:, working][self.rows].T.astype(float))
+            columns = np.ascontiguousarray(columns * mixing[self.group].T[self.view_of[working]])
+            penalties, start = np.full(len(working), strength), weights[working, None]
+            found = lasso(columns, self.shares, self.stacked[:, None], penalties, start)[:, 0]
+            weights[working] = found
+            slopes = np.abs(self._slopes(mixing, self.stacked - found @ columns))
+            slopes[working] = 0
+            if not len(new := np.flatnonzero(slopes > (1 + ACCURACY) * strength)):
+                return weights
+            room = max(LEAST_CANDIDATES, len(working))
+            working = np.concatenate([working, new[np.argsort(-slopes[new])[:room]]])
+
+    def view_scores(self, weights: Array) -> Array:
+        """Samples x views."""
+        used = np.flatnonzero(weights)
+        return self.joined[:, used] @ (
+            weights[used, None] * np.eye(len(self.views))[self.view_of[used]]
+        )
+
+    def solve(self, strength: float) -> Sources:
+        """The mixing starts afresh, since a view that it has dropped never returns."""
+        mixing, objectives = self.uniform.copy(), list[float]()
+        while len(objectives) < SWEEPS and not settled(objectives):
+            self.weights = self.feature_step(self.weights, mixing, strength)
+            scores = self.view_scores(self.weights)
+            for at, (has, rows) in enumerate(zip(self.profiles, self.members, strict=True)):
+                mixing[at, has] = source_weights(
+                    scores[rows][:, has], self.target[rows], mixing[at, has]
+                )
+            fitted = self._centred((scores[self.rows] * mixing[self.group]).sum(axis=1)[None])[0]
+            loss = self.shares @ (self.stacked - fitted) ** 2 / 2
+            objectives.append(loss + strength * np.abs(self.weights).sum())
+        return Sources(self.weights, mixing, objectives)
+
+
+def source_weights(scores: Array, target: Array, start: Array) -> Array:
+    """Least squares beside an intercept, with weights whose sizes add up to at most 1."""
+    scores = scores - scores.mean(axis=0)
+    return minimise_in_l1_ball(scores.T @ scores, scores.T @ target, start)
+
+
+def neighbour_affinity(products: Array, neighbours: int) -> Array:
+    """`I - L`, for the normalised Laplacian L of the symmetrised nearest-neighbour graph."""
+    distances = squared_distances(products, np.diag(products), np.diag(products))
+    graph = kneighbors_graph(distances, min(neighbours, len(products) - 1), metric="precomputed")
+    graph = graph.maximum(graph.T)
+    scale = sparse.diags_array(np.asarray(graph.sum(axis=1)).ravel() ** -0.5)
+    return (scale @ graph @ scale).toarray()
+
+
+def pseudo_labels(
+    views: Sequence[Array], affinity: Array, clusters: int, coupling: float, sparsity: float
+) -> tuple[Array, list[Array], list[float]]:
+    """Orthonormal Z, each view's W, and the objective after each sweep, which is the views' mean
+    of `tr(Z'LZ) + coupling (|XW - Z|^2 + beta l21(W))`.
+
+    `affinity` is the mean of `I - L`; `sparsity` is beta's share of the least that empties a view.
+    """
+    labels = np.linalg.eigh(affinity)[1][:, : -clusters - 1 : -1]
+    columns = [np.array(view.T, float, order="C") for view in views]
+    emptying = [np.linalg.norm(block @ labels, axis=1).max() for block in columns]
+    strength = sparsity * min((size for size in emptying if size > 0), default=1.0)
+    weights, ones = [np.zeros((len(block), clusters)) for block in columns], np.ones(len(labels))
+    objectives: list[float] = []
+    while len(objectives) < SWEEPS and not settled(objectives):
+        weights = [
+            lasso(block, ones, labels, np.full(len(block), strength), start, tied=True)
+            for block, start in zip(columns, weights, strict=True)
+        ]
+        fitted = np.array([block.T @ w for block, w in zip(columns, weights, strict=True)])
+        pulled = labels + affinity @ labels + coupling * fitted.mean(axis=0)
+        left, _, right = np.linalg.svd(pulled, full_matrices=False)
+        labels, rows = left @ right, np.linalg.norm(np.vstack(weights), axis=1)
+        misfit = (np.square(fitted - labels).sum() + 2 * strength * rows.sum()) / len(views)
+        objectives.append(clusters - np.vdot(labels, affinity @ labels) + coupling * misfit)
+    return labels, weights, objectives
