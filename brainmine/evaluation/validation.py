@@ -1,7 +1,7 @@
 """One outer fold of one model, for the real target and for shuffled ones."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,25 @@ SELECTION_FOLDS = 3
 
 
 @dataclass(frozen=True, eq=False)
+class Unlabelled:
+    """People without a target, for the models that can learn from them. They are never tested."""
+
+    everyone: Cohort
+    labelled: Array
+    """The rows of `everyone` that have a target."""
+
+    def beside(self, target: Target, rows: Array) -> tuple[Cohort, Target]:
+        """Some labelled rows, and the unlabelled ones that are not related to any of the rest."""
+        groups, spare = (
+            self.everyone.groups,
+            np.delete(np.arange(len(self.everyone)), self.labelled),
+        )
+        spare = spare[~np.isin(groups[spare], groups[np.delete(self.labelled, rows)])]
+        values = np.vstack([target.values[rows], np.full((len(spare), len(target.names)), np.nan)])
+        return self.everyone[np.r_[self.labelled[rows], spare]], replace(target, values=values)
+
+
+@dataclass(frozen=True, eq=False)
 class Learner:
     """A model, with the cohort in the form that it asked for."""
 
@@ -30,15 +49,20 @@ class Learner:
     cohort: Cohort
     preparation: Preparation = field(default_factory=Preparation)
     seed: int = 0
+    unlabelled: Unlabelled | None = None
 
     def training(self, rows: Array | None = None, shared: dict | None = None) -> Training:
         cohort = self.cohort if rows is None else self.cohort[rows]
         return Training(cohort, self.preparation, self.seed, {} if shared is None else shared)
 
     def fit(self, target: Target, rows: Array | None = None, shared: dict | None = None) -> Fit:
-        return fitting.fit(
-            self.model, self.training(rows, shared), target if rows is None else target[rows]
+        if self.unlabelled is None:
+            known = target if rows is None else target[rows]
+            return fitting.fit(self.model, self.training(rows, shared), known)
+        cohort, known = self.unlabelled.beside(
+            target, np.arange(len(target)) if rows is None else rows
         )
+        return fitting.fit(self.model, Training(cohort, self.preparation, self.seed), known)
 
 
 @dataclass(eq=False)
@@ -57,6 +81,8 @@ class Fold:
     def predict_many(self, learner: Learner, targets: Sequence[Target]) -> Array:
         rows = np.flatnonzero(~self.is_test)
         training, test = learner.training(rows, self.shared), self.test_cohort(learner)
+        if learner.unlabelled:
+            return np.stack([self.fit(learner, target).predict(test) for target in targets])
         return fitting.predict_many(learner.model, training, [t[rows] for t in targets], test)
 
     def inner_loss(self, learner: Learner, target: Target) -> float:

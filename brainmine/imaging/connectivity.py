@@ -54,11 +54,14 @@ def ledoit_wolf(scores: Array, correlation: Array) -> float:
 
 
 def shrink(correlation: Array, amount: float) -> Array:
-    return (1 - amount) * correlation + amount * np.eye(len(correlation))
+    """In place."""
+    correlation *= 1 - amount
+    np.fill_diagonal(correlation, 1)
+    return correlation
 
 
 def matrix_log(correlation: Array) -> Array:
-    """The logarithm of a correlation matrix shrunk halfway to the identity."""
+    """The logarithm of a correlation matrix, which is shrunk halfway to the identity in place."""
     return spd.logarithm(shrink(correlation, LOG_SHRINKAGE))
 
 

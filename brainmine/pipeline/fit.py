@@ -91,7 +91,8 @@ class FitStage:
     def _model(self, settings: MethodSettings) -> Plan:
         model, cohort, preparation, inputs = self.problem.setting(settings)
         assert isinstance(model, Model)
-        learner = Learner(model, cohort, preparation, self.problem.seed)
+        unlabelled = self.problem.unlabelled(settings)
+        learner = Learner(model, cohort, preparation, self.problem.seed, unlabelled)
         return self._plan(f"models/{settings.name}", settings.method, learner, inputs)
 
     def _reference(self, settings: MethodSettings) -> Plan:

@@ -24,10 +24,11 @@ def of_model(problem: Problem, settings: MethodSettings, learner: Learner) -> di
     variables, preparation = problem.described.variables.layout, learner.preparation
     assert isinstance(variables, Columns)
     assert problem.target
+    visit = problem.analysis.visit
     return {
         "method": settings.method,
         "parameters": learner.model.model_dump(mode="json"),
-        "target": describe_target(problem.target),
+        "target": describe_target(problem.target) | ({"visit": visit} if visit else {}),
         "site": problem.analysis.site,
         "harmonised_sites": _harmonised_sites(problem) if preparation.harmonise else (),
         "variables": variables.pick(np.isin(variables.sources, preparation.nuisance)),

@@ -22,7 +22,7 @@ MOST_LISTED = 100_000
 
 def predict_fold(output: str, learner: Learner, target: Target, fold: Fold) -> Result:
     fit = fold.fit(learner, target)
-    inner = None if fit.held_out is None else loss(fit.target, fit.held_out)
+    inner = None if fit.held_out is None or learner.unlabelled else loss(fit.target, fit.held_out)
     outputs = fit.predict(test := fold.test_cohort(learner))
     if not np.isfinite(outputs).all():
         raise FloatingPointError("the model's predictions are not finite")

@@ -14,7 +14,7 @@ from brainmine.core.target import Target
 from brainmine.evaluation.metrics import Predictions
 from brainmine.evaluation.shift import recalibrate
 from brainmine.evaluation.summary import Estimates
-from brainmine.formats.tables import Table, meaning
+from brainmine.formats.tables import meaning
 from brainmine.methods.registry import lookup
 from brainmine.pipeline.folder import is_run
 from brainmine.pipeline.keys.views import SOURCE_KEYS, ViewSettings
@@ -28,8 +28,9 @@ from brainmine.pipeline.sources.tables import align_columns, encode_columns
 from brainmine.pipeline.study import Keep
 from brainmine.pipeline.study_file import build_study, read_keys
 from brainmine.pipeline.targets import class_codes
+from brainmine.pipeline.units import INTERNAL
 
-MARKER = "shift.json"
+MARKER = f"{INTERNAL}/predictions"
 # What a model's features depend on. The rest of a recipe is quality limits, which a study may set.
 BINDING = (
     "denoise",
@@ -75,11 +76,15 @@ def _replayed(
     recipe.pop("confounds_file", None)
     recipe = {key: value for key, value in recipe.items() if key in SOURCE_KEYS.get(source, ())}
     binding = {key: value for key, value in recipe.items() if key in BINDING}
-    if source == saved.recipe.get("source"):
-        binding |= {
-            key: str((folder / Path(file).name).resolve())
-            for key, file in saved.attachments.items()
-        }
+    for key in {"missing", "real"} & set(recipe):
+        own = keys.get(key, [])
+        binding[key] = [*recipe[key], *(own if isinstance(own, list) else [own])]
+    for key, file in saved.attachments.items() if source == saved.recipe.get("source") else ():
+        path, (parent, _, part) = str((folder / Path(file).name).resolve()), key.partition(".")
+        if part:  # it only names the files' columns, which a study may know better
+            recipe.setdefault(parent, {})[part] = path
+        else:
+            binding[key] = path
     return recipe | keys | binding
 
 
@@ -128,24 +133,51 @@ def _cohort(model: SavedModel, run: Run, samples: Samples, notes: list[str]) -> 
             f"ComBat has not seen the site {listing(sorted(unseen)) or 'of these samples'}, "
             "and leaves it as it is."
         )
+    if model.site in model.variables.sources:
+        trained = {meaning(name.partition("=")[2]) for name in model.variables.names}
+        if unseen := {site for site in table.text(model.site) if meaning(site) not in trained}:
+            notes.append(
+                f"the site {listing(sorted(unseen))} is new, so its effect is not removed."
+            )
     return Cohort.of(
         views,
         people=codes(samples.ids[samples.kept]),
         sites=sites,
-        variables=align_columns(variables, model.variables, "the participants table"),
+        variables=align_columns(variables, model.variables, "the participants table", model.site),
         present={name: samples.present(name) for name in views},
     )
 
 
-def _known_target(model: SavedModel, table: Table) -> Target:
-    """The target's values where the new cohort has them."""
+def _known_target(model: SavedModel, samples: Samples) -> Target:
+    """The target's values for every sample, where the new cohort has them.
+
+    If the tasks are visits, later visits only give values, and are excluded as samples.
+    """
     names, classes = model.target["names"], model.target.get("classes")
+    table, visit = samples.table, model.target.get("visit")
     values = np.full((len(table), len(names)), np.nan)
+    if visit and not table.has(visit):
+        return model.target_with(values)
     for task, name in enumerate(names):
-        if table.has(name):
-            values[:, task] = (
-                class_codes(table, [name], classes)[:, 0] if classes else table.measurements(name)
+        column, _, label = name.rpartition("@") if visit else (name, "", "")
+        at = (
+            np.array([meaning(cell) == meaning(label) for cell in table.text(visit)])
+            if visit
+            else None
+        )
+        if table.has(column):
+            found = (
+                class_codes(table, [column], classes)[:, 0]
+                if classes
+                else table.measurements(column)
             )
+            if at is not None:
+                found = pd.Series(samples.ids).map(
+                    dict(zip(samples.ids[at], found[at], strict=True))
+                )
+            values[:, task] = found
+        if at is not None and task == 0:
+            samples.exclude_where(~at, f"is not from {visit} {label}")
     return model.target_with(values)
 
 
@@ -172,10 +204,8 @@ def predict(
 ) -> Prediction:
     """Write `predictions.tsv`, `shift.json` and, if the cohort has labels, `metrics.json`."""
     model, output = read_model(folder), output.resolve()
-    if is_run(output) and (output / "analyses").exists():
-        raise InputError(
-            f"{output} holds a run with analyses. Give predictions a folder of their own."
-        )
+    if is_run(output) and not (output / MARKER).exists():
+        raise InputError(f"{output} holds a run. Give predictions a folder of their own.")
     notes: list[str] = []
     run = Run(
         _study_for(model, folder, study_file, output, notes),
@@ -183,12 +213,14 @@ def predict(
         study_file=study_file,
         **options,
     )
+    run.visits = [model.target["visit"]] if "visit" in model.target else []
     with run.claimed():
-        for name in ("predictions.tsv", "metrics.json", MARKER):
+        (output / MARKER).touch()
+        for name in ("predictions.tsv", "metrics.json", "shift.json"):
             (output / name).unlink(missing_ok=True)
         run.process()
         prediction = _apply(model, run, calibrate_on, notes)
-        run.runner.save(MARKER, prediction.shift)
+        run.runner.save("shift.json", prediction.shift)
         if prediction.metrics:
             run.runner.save("metrics.json", prediction.metrics)
         run.runner.save("predictions.tsv", prediction.table)
@@ -200,7 +232,10 @@ def _apply(model: SavedModel, run: Run, calibrate_on: Keep | None, notes: list[s
     samples = Samples(run.sources, run.roster)
     if "missing views" not in lookup(model.method).tolerates:
         samples.require_views(list(model.views))
+    if absent := sorted({name for name in model.variables.sources if not samples.table.has(name)}):
+        raise InputError(f"the model needs {listing(absent)}. Add a participants table with them.")
     samples.require_columns(model.variables.sources)
+    known = _known_target(model, samples)
     notes += [
         f"no prediction for {count} samples: each {why}."
         for why, count in samples.exclusions().items()
@@ -208,7 +243,7 @@ def _apply(model: SavedModel, run: Run, calibrate_on: Keep | None, notes: list[s
     if not len(samples.kept):
         raise InputError(notes[-1])
     cohort, table = _cohort(model, run, samples, notes), samples.table[samples.kept]
-    outputs, target = model.predictor.predict(cohort), _known_target(model, table)
+    outputs, target = model.predictor.predict(cohort), known[samples.kept]
     shift = _check_shift(model, cohort, outputs, target)
 
     labelled = ~np.isnan(target.values).all(axis=1)

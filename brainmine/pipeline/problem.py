@@ -1,6 +1,7 @@
 """An analysis made concrete: its samples, target, folds, and each method's cohort."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
@@ -15,6 +16,7 @@ from brainmine.core.target import Target
 from brainmine.core.view import View
 from brainmine.evaluation import splits
 from brainmine.evaluation.twins import twins
+from brainmine.evaluation.validation import Unlabelled
 from brainmine.methods import fitting
 from brainmine.methods.base import Method
 from brainmine.methods.biomarkers import correlations
@@ -70,8 +72,11 @@ class Problem:
         )
         self.variables = tuple(dict.fromkeys(columns))
         self.samples = Samples(self.sources, roster)
-        self.view = cache(self._view)
+        self.everyone = self.samples
+        """The samples, and any unlabelled ones that a model can learn from."""
+        self._whole_view = cache(self._view)
         self.target = self._choose_samples()
+        self.labelled = np.searchsorted(self.everyone.kept, self.samples.kept)
         self.table = self.samples.table[self.samples.kept]
         self.ids, self.names = (
             self.samples.ids[self.samples.kept],
@@ -79,7 +84,8 @@ class Problem:
         )
         self._unlinked = self._describe_samples()
         if self.target:
-            fitting.check_target(self._unlinked, self.target)
+            fitting.check_target(self._unlinked[self.labelled], self.target)
+            self._refuse_copies_of_target("the confounds and covariates", self._unlinked.variables)
         for adjustment in adjustments:
             if adjustment.confounds_from == "controls" and not (
                 self.target and self.target.kind == "binary"
@@ -90,9 +96,9 @@ class Problem:
         if (note := f"{self.name}: {text}") not in self.notes:
             self.notes.append(note)
 
-    def make_views(self) -> None:
+    def make_views(self, others: Iterable[MethodSettings]) -> None:
         """Have each source convert its scans to every form that a method wants."""
-        for settings in (*self.analysis.mine, *self.analysis.models):
+        for settings in (*self.analysis.mine, *self.analysis.models, *others):
             for name, form in self.forms(
                 settings.build(), self.analysis.adjustment(settings)
             ).items():
@@ -127,6 +133,15 @@ class Problem:
             )
             return by_visit(samples, self._read_target(), analysis.visit, usable)
         samples.require_views(views)
+        if any("unlabelled rows" in model.entry.tolerates for model in analysis.models):
+            self.everyone = copy(samples)
+            self.everyone.reasons = samples.reasons.copy()
+            self.everyone.require_columns([c for c in (analysis.site, *self.variables) if c])
+            labelled = np.any([samples.table.text(name) != "" for name in analysis.target], axis=0)
+            if self._fold_column:
+                self.everyone.exclude_where(
+                    labelled & (samples.table.text(self._fold_column) == ""), "no fold"
+                )
         if analysis.target:
             unknown = np.all([samples.table.text(name) == "" for name in analysis.target], axis=0)
             samples.exclude_where(unknown, f"has no value of {listing(analysis.target)}")
@@ -140,33 +155,52 @@ class Problem:
         return read_target(self.samples.table[self.samples.kept], self.analysis)
 
     def _describe_samples(self) -> Cohort:
-        analysis, table = self.analysis, self.table
-        people = codes(self.ids)
+        analysis, kept = self.analysis, self.everyone.kept
+        table, ids = self.everyone.table[kept], self.everyone.ids[kept]
+        people = codes(ids)
         groups = people
         if analysis.group:
             family = table.categories(analysis.group)
-            groups = linked(people, np.where(family == "", "\0" + self.ids, family))
+            groups = linked(people, np.where(family == "", "\0" + ids, family))
         sites = (
             table.categories(analysis.site).astype(str)
             if analysis.site
             else np.full(len(table), "")
         )
         variables = encode_columns(table, self.variables, [analysis.site or ""])
-        present = {name: self.samples.present(name) for name in self.sources}
+        present = {name: self.everyone.present(name) for name in self.sources}
         return Cohort({}, people, groups, sites, variables, present)
 
     @cached_property
     def described(self) -> Cohort:
-        """The samples without any view. Copies of one scan are put in one group."""
+        """The samples without any view."""
+        return self._linked[self.labelled]
+
+    def view(self, name: str, form: str | None) -> View:
+        return self._whole_view(name, form)[self.labelled]
+
+    def unlabelled(self, settings: MethodSettings) -> Unlabelled | None:
+        if "unlabelled rows" not in settings.entry.tolerates or len(self._linked) == len(self.ids):
+            return None
+        count = len(self._linked) - len(self.ids)
+        self.note(f"{settings.name} also learns from {count} unlabelled samples.")
+        forms = self.forms(settings.build(), self.analysis.adjustment(settings))
+        views = {name: self._whole_view(name, form) for name, form in forms.items()}
+        return Unlabelled(self._linked.with_views(views), self.labelled)
+
+    @cached_property
+    def _linked(self) -> Cohort:
+        """Everyone, with copies of one scan put in one group."""
+        names = self.everyone.names[self.everyone.kept]
         cohort, copies = self._unlinked, []
         for name in self.sources:
-            pairs = twins(self.view(name, None), cohort.people)
+            pairs = twins(self._whole_view(name, None), cohort.people)
             for first, second in pairs:
                 copies.append(
                     np.where(np.arange(len(cohort)) == second, first, np.arange(len(cohort)))
                 )
             if pairs:
-                named = (" = ".join(self.names[list(pair)]) for pair in pairs)
+                named = (" = ".join(names[list(pair)]) for pair in pairs)
                 self.note(
                     f"the same {name} data stands under two IDs ({listing(named)}). "
                     "Each pair is kept in one fold; remove the copy."
@@ -174,7 +208,7 @@ class Problem:
         return replace(cohort, groups=linked(cohort.groups, *copies))
 
     def _view(self, name: str, form: str | None) -> View:
-        view = self.samples.rows_of(name, self.sources[name].view(form))
+        view = self.everyone.rows_of(name, self.sources[name].view(form))
         if not isinstance(self.sources[name].layout, Columns) or not isinstance(
             view.layout, Columns
         ):
@@ -185,20 +219,26 @@ class Problem:
             dropped = dict.fromkeys(view.layout.pick(~kept).sources)
             self.note(f"{listing(dropped)} is left out of the features of {name}.")
             view = View.of(view.values[:, kept], view.layout.pick(kept))
-        self._refuse_copies_of_target(name, view)
+        if not kept.any():
+            raise InputError(f"the view {name} holds only the target. Leave it out with `views`.")
+        self._refuse_copies_of_target(f"the view {name}", view)
         return view
 
-    def _refuse_copies_of_target(self, name: str, view: View) -> None:
+    def _refuse_copies_of_target(self, where: str, view: View) -> None:
         if self.target is None or not view.width:
             return
+        values, target = view[self.labelled].values, self.target
         # With the roles swapped, gaps in the features are skipped.
-        responses = np.nan_to_num(self.target.responses, nan=0.0)
-        filled = np.isfinite(view.values).sum(axis=0) > len(view) / 2
-        likeness = np.abs(correlations(responses, view.values)).max(axis=0) * filled
+        likeness = np.abs(correlations(np.nan_to_num(target.responses), values)).max(axis=0)
+        if target.kind == "multiclass":  # a code for the class: constant in each, but not in all
+            parts = (values[rows] for rows in members(target.labels))
+            varies = np.any([np.fmax.reduce(part) > np.fmin.reduce(part) for part in parts], axis=0)
+            likeness[~varies & (likeness > 0)] = 1
+        likeness *= np.isfinite(values).sum(axis=0) > len(values) / 2
         if likeness.max() > COPY_OF_TARGET:
             raise InputError(
-                f"{view.layout.features['name'].iloc[likeness.argmax()]} in the view {name} is the "
-                "target under another name, so a model would only read it off. `drop` it."
+                f"{view.layout.features['name'].iloc[likeness.argmax()]} in {where} is the target "
+                "under another name, so a model would only read it off. Leave it out."
             )
 
     def forms(self, method: Method, adjustment: Adjustment) -> dict[str, str | None]:
@@ -228,8 +268,10 @@ class Problem:
                 name,
                 form,
                 self.sources[name].fingerprint,
-                self.samples.places[name][self.samples.kept],
-                cohort.views[name].width,
+                self.everyone.places[name][self.everyone.kept],
+                cohort.views[name].layout
+                if isinstance(self.sources[name].layout, Columns)
+                else None,
             )
             for name, form in forms.items()
         ]
@@ -238,6 +280,11 @@ class Problem:
             "preparation": digest(preparation, cohort.design(preparation.nuisance)),
             "method": digest(settings.method, settings.entry.version, method),
         }
+        if self.unlabelled(settings):
+            everyone = self._linked
+            inputs["unlabelled"] = digest(
+                everyone.groups, everyone.sites, everyone.variables.values
+            )
         return method, cohort, preparation, inputs
 
     @cached_property
@@ -258,7 +305,7 @@ class Problem:
         if self._fold_column:
             return [self.table.categories(self._fold_column)]
         if cv.leave_out:
-            return [self.ids[[rows[0] for rows in members(cohort.groups)]][cohort.groups]]
+            return [self.ids[[rows[0] for rows in members(cohort.groups)]][codes(cohort.groups)]]
         return [
             splits.draw(cohort, self.target, cv.folds, self.seed, r) + 1 for r in range(cv.repeats)
         ]

@@ -57,6 +57,7 @@ class Run:
         self.failed_methods: dict[str, str] = {}
         self.report: Path | None = None
         self.looks_only = False
+        self.visits = [analysis.visit for analysis in study.analyses.values() if analysis.visit]
 
     @classmethod
     def from_file(cls, path: Path | str, **options: Any) -> "Run":
@@ -152,7 +153,7 @@ class Run:
                 if isinstance(pattern, str)
                 for name in placeholders(pattern)
             ]
-            by += [analysis.visit for analysis in study.analyses.values() if analysis.visit]
+            by += self.visits
             alone = all(view.source == "columns" for view in study.views.values())
             with about("participants"):
                 self.roster = Roster(study.participants, paths, [n for n in by if n != "id"], alone)
@@ -211,11 +212,10 @@ class Run:
     def _each_problem(self, through: Stage) -> None:
         runner = self.runner
         for problem in self.problems.values():
-            problem.make_views()
-            for model in problem.analysis.models:
-                for settings in references(problem, model).values():
-                    for name, form in problem.forms(settings.build(), settings).items():
-                        self.sources[name].view(form)
+            models = problem.analysis.models
+            problem.make_views(
+                one for model in models for one in references(problem, model).values()
+            )
         if runner.is_behind:
             runner.stage = "fit"
             for name in self.problems:

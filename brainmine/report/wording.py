@@ -191,12 +191,13 @@ def model_verdict(result: MethodResult) -> list[Sentence]:
 
 def mined_verdict(result: MethodResult) -> str:
     summary = result.summary
+    covered = f" {summary['coverage']}" if "coverage" in summary else ""
     if "significant" not in summary:
-        return f"{summary['found']:,} found; they were not tested against shuffled labels."
+        return f"{summary['found']:,} found; they were not tested against shuffled labels.{covered}"
     text = (
         f"{summary['significant']:,} of {summary.get('tests', summary['found']):,} are significant "
         f"at a family-wise 5% ({summary['permutations']:,} permutations)"
     )
     if "significant_fdr" in summary:
         text += f", and {summary['significant_fdr']:,} at a false discovery rate of 5%"
-    return text + "."
+    return f"{text}.{covered}"

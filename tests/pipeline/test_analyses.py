@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from brainmine.core.errors import InputError
 from brainmine.methods.linear import dense
+from brainmine.pipeline.predict import predict
 from brainmine.pipeline.run import Run
 from scripts.common import CONFIGS
 from tests.studies import (
@@ -120,6 +121,24 @@ def test_each_analysis_chooses_its_own_samples(lab):
         run(study(lab, require="any", models=["ridge"]))
 
 
+def test_unlabelled_people_train_only_the_models_that_take_them_and_never_a_relatives_fold(lab):
+    edit_people(
+        lab, lambda p: p.assign(family=p.index % 36, diagnosis=p["diagnosis"].mask(p.index >= 24))
+    )
+    finished = run(
+        study(lab, group="family", models=["co-training", "ridge"], halves=1, permutations=2)
+    )
+    assert metrics(finished, "co-training")["samples"] == 24
+    assert metrics(finished, "co-training")["auc"] > 0.9
+    alone = run(study(lab, "alone", group="family", models=["ridge"]))
+    assert metrics(finished, "ridge")["auc"] == pytest.approx(metrics(alone, "ridge")["auc"])
+    problem = finished.problems["a"]
+    unlabelled = problem.unlabelled(problem.analysis.models[0])
+    cohort, target = unlabelled.beside(problem.target, np.arange(2, 24))
+    assert np.isnan(target.values).sum() == 22  # without the relatives of the two test people
+    assert not set(cohort.groups) & set(problem.described.groups[:2])
+
+
 def test_families_are_never_split(lab):
     edit_people(
         lab, lambda people: people.assign(family=np.arange(48) // 3, fold=np.arange(48) % 4)
@@ -157,6 +176,8 @@ def test_visits_become_tasks_of_the_first_visits_features(lab):
     rows = table(model_folder(finished, "ridge") / "predictions.tsv")
     assert rows.groupby("target")["observed"].count().to_dict() == {"score@3": 47, "score@12": 39}
     assert metrics(finished, "ridge")["tasks"]["score@12"]["r2"] > 0.7
+    again = predict(model_folder(finished, "ridge"), lab / "study.yaml", lab / "again", workers=1)
+    np.testing.assert_array_equal(again.table["observed"], rows["observed"])
 
 
 def test_a_failing_model_does_not_stop_the_others(lab, monkeypatch):

@@ -188,6 +188,15 @@ def test_the_target_never_becomes_a_feature(lab):
         run(study(lab, views={"v": {"columns": ["code", "age"]}}))
 
 
+def test_a_code_for_the_class_is_no_feature_or_covariate_either(lab):
+    edit_people(lab, lambda p: p.assign(code=p["stage"].map({"none": 3, "mild": 1, "severe": 2})))
+    for keys in ({"views": {"v": {"columns": ["code", "age"]}}}, {"covariates": "code"}):
+        with pytest.raises(InputError, match="is the target under another name"):
+            run(study(lab, target="stage", **keys))
+    with pytest.raises(InputError, match="holds only the target"):
+        run(study(lab, target="age", views={"v": {"columns": "age"}}))
+
+
 def test_one_scan_under_two_ids_is_caught_and_kept_in_one_fold(lab):
     np.save(lab / "series/p31.npy", np.load(lab / "series/p01.npy").round(5))
     finished = run(study(lab, cv={"folds": 10, "repeats": 3}))

@@ -100,6 +100,47 @@ def test_a_cohort_of_patients_only_is_not_a_shift(lab, new):
     ]
 
 
+def test_missing_codes_confound_columns_and_the_atlas_travel_with_a_model(lab):
+    rng = np.random.default_rng(0)
+    for path in lab.glob("series/*.npy"):
+        pd.DataFrame(rng.random((80, 2)), columns=["a", "b"]).to_csv(
+            path.with_suffix(".csv"), index=False
+        )
+    (lab / "atlas.tsv").write_text("".join(f"{10 * n + 10}\tregion{n}\n" for n in range(8)))
+    measures = pd.read_csv(lab / "measures.csv")
+    measures.assign(m0=measures["m0"].mask(measures.index == 1, 0)).to_csv(
+        lab / "measures.csv", index=False
+    )
+    bare = {
+        "fmri": {"timeseries": "series/{id}.npy", "confounds_file": "series/{id}.csv"},
+        "anatomy": {"table": "measures.csv"},
+    }
+    full = {
+        "fmri": bare["fmri"] | {"atlas": {"labels": "atlas.tsv"}},
+        "anatomy": bare["anatomy"] | {"missing": 0},
+    }
+    model = model_folder(run(study(lab, views=full)))
+    expected = apply(model, lab / "study.yaml").table
+    for path in lab.glob("series/*.csv"):
+        pd.read_csv(path).assign(c=rng.random(80)).to_csv(path, index=False)
+    pd.testing.assert_frame_equal(apply(model, study(lab, "bare", views=bare)).table, expected)
+
+
+def test_a_new_site_is_noted_but_another_new_category_is_refused(lab, new):
+    model = model_folder(run(study(lab, site="site", confounds=["site", "sex"])))
+    edit_people(new, lambda people: people.assign(site="C"))
+    assert "the site C is new, so its effect is not removed." in apply(model, study(new)).notes
+    edit_people(new, lambda people: people.replace({"F": "W"}))
+    with pytest.raises(InputError, match="has sex=W where"):
+        apply(model, study(new))
+
+
+def test_predictions_never_go_into_another_runs_folder(lab, new):
+    model, other = model_folder(run(study(lab))), run(study(new), "connect").root
+    with pytest.raises(InputError, match="holds a run"):
+        predict(model, new / "study.yaml", other)
+
+
 def test_what_a_model_needs_is_named(lab, new):
     model = model_folder(run(study(lab, confounds="sex")))
     with pytest.raises(InputError, match="lacks the view anatomy"):

@@ -47,6 +47,8 @@ class Denoise(Settings):
     def _rising_band(self) -> Self:
         if self.band and self.band[0] >= self.band[1]:
             raise ValueError("write `band` as [low, high]")
+        if self.band and self.high_pass:
+            raise ValueError("give `band` or `high_pass`, not both")
         return self
 
     @property

@@ -14,7 +14,7 @@ from brainmine.imaging.discovery import Masks, discover, masks_on
 from brainmine.imaging.volumes import grid_of
 from brainmine.numerics.multilinear.stack import unit_columns
 from brainmine.pipeline.keys.views import ViewSettings
-from brainmine.pipeline.sources.scans import Signals, _clean
+from brainmine.pipeline.sources.scans import Signals, clean_scan
 from brainmine.pipeline.units import Result
 
 VERSION = "2"
@@ -55,7 +55,7 @@ def discover_nodes(
     weights[coverage < settings.min_coverage] = 0
 
     signals = Signals(raw, scan.header_tr)
-    clean = _clean("voxels", lambda: signals, path, confounds, settings).files["voxels"]
+    clean = clean_scan("voxels", lambda: signals, path, confounds, settings).files["voxels"]
     clean = (clean - clean.mean(axis=0)).astype(np.float32)
     indices = np.column_stack(np.unravel_index(voxels, scan.shape, order="F"))
     strict = indices if keys.maps == "cp" else None

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +60,7 @@ def repetition_time(
     return None, ""
 
 
-def _clean(
+def clean_scan(
     output: str,
     read: Callable[[], Signals],
     path: Path,
@@ -68,6 +68,7 @@ def _clean(
     settings: ViewSettings,
 ) -> Result:
     signals, steps = read(), settings.cleaning
+    regressed: list[str] = []
     series, kept = signals.series, np.ones(len(signals.series), dtype=bool)
     tr, origin = repetition_time(path, settings.tr, signals.header_tr)
     info: dict[str, Any] = {"tr": tr, "tr_from": origin} if tr else {}
@@ -101,7 +102,7 @@ def _clean(
             low_pass=low_pass,
             tr=tr,
         )
-        info["confounds"] = len(names)
+        info["confounds"], regressed = len(names), names
     missing = ~usable_regions(series)
     if missing.mean() > settings.max_missing or (~missing).sum() < 2:
         raise InputError(
@@ -109,7 +110,9 @@ def _clean(
             "the image. Check that scan and atlas are in one space, or raise `max_missing`."
         )
     info |= {"frames": len(series), "missing_regions": missing.sum()}
-    return Result({output: series}, {"quality": info, "coverage": signals.coverage})
+    return Result(
+        {output: series}, {"quality": info, "coverage": signals.coverage, "regressed": regressed}
+    )
 
 
 def _connect(output: str, runs: Sequence[Path], kind: Kind, bootstrap: Bootstrap | None) -> Result:
@@ -207,6 +210,10 @@ class GraphFiles(GraphSource):
                 item.fail(record.error)
         return {item: record for item, record in finished.items() if not record.error}
 
+    def attachments(self) -> dict[str, Path]:
+        files = self.settings.atlas.model_dump(exclude_none=True) if self.settings.atlas else {}
+        return {f"atlas.{key}": self.path(path) for key, path in files.items()}
+
     def atlas_regions(self) -> Regions | None:
         atlas = self.settings.atlas
         labels = self.path(atlas.labels) if atlas and atlas.labels else None
@@ -271,6 +278,11 @@ class ScanSource(GraphFiles):
     def _series_file(self, item: Item) -> str:
         return f"views/{self.name}/timeseries/{file_name(item.sample)}.npy"
 
+    @cached_property
+    def _regressed(self) -> set[tuple[str, ...]]:
+        """The sets of confounds that the scans had removed."""
+        return set()
+
     def parcellate(self) -> None:
         companions = {item: [sidecar_of(item.path), self.confounds[item]] for item in self.included}
         paths = (path for pair in companions.values() for path in pair if isinstance(path, Path))
@@ -288,10 +300,11 @@ class ScanSource(GraphFiles):
                 "settings": settings,
                 "code": VERSION,
             }
-            work = partial(_clean, output, read, item.path, confounds, self.settings)
+            work = partial(clean_scan, output, read, item.path, confounds, self.settings)
             units[item] = Unit(output.removesuffix(".npy"), inputs, work)
             item.fingerprint = units[item].key
         for item, record in self._complete("timeseries", units).items():
+            self._regressed.add(tuple(record.info.get("regressed", ())))
             if record.info["coverage"]:
                 self.coverage[item.sample] = record.info["coverage"]
         self.check_any_left()
@@ -333,6 +346,8 @@ class ScanSource(GraphFiles):
     def recipe(self) -> dict[str, Any]:
         keys = {*Parcellation.model_fields, *Connection.model_fields} - {"atlas", "tr", "combine"}
         recipe = self.settings.model_dump(mode="json", include=keys)
+        if self.settings.confounds_file and self.settings.cleaning and len(self._regressed) == 1:
+            recipe["denoise"]["confounds"] = list(*self._regressed)  # whatever a new file holds
         return recipe | {
             "source": self.settings.source,
             "confounds_file": bool(self.settings.confounds_file),
