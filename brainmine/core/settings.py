@@ -10,6 +10,8 @@ Item = TypeVar("Item")
 
 
 def _as_list(value: object) -> object:
+    if value is None:
+        return []
     return value if isinstance(value, list | tuple) else [value]
 
 

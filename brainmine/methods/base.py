@@ -140,6 +140,10 @@ class Miner(Method, ABC):
     def reads_target(self) -> bool:
         return True
 
+    @property
+    def needs_target(self) -> bool:
+        return self.reads_target
+
     def null(self, training: Training, target: Target, shuffles: Shuffles) -> dict[str, Array]:
         """Statistics under shuffled labels. Blocks are joined along the first axis."""
         raise NotImplementedError

@@ -55,7 +55,7 @@ class Training:
         """This training set, or a private one if its preparation reads the target."""
         if not self.preparation.controls_only:
             return self
-        return replace(self, shared={}, controls=target.labels == 0)
+        return replace(self, shared={}, controls=target.values[:, 0] == 0)
 
     def share(self, job: Hashable, compute: Callable[[], Result]) -> Result:
         """Do label-free work once for these views and this preparation."""

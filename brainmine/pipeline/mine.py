@@ -59,7 +59,7 @@ def mine(problem: Problem, settings: MethodSettings, runner: Runner) -> str:
     assert isinstance(miner, Miner)
     folder, label = f"{problem.folder}/mined/{settings.name}", f"{problem.name}: {settings.name}"
     training, target, count = Training(cohort, preparation, problem.seed), problem.target, 0
-    if miner.reads_target and target is None:
+    if miner.needs_target and target is None:
         raise InputError(f"{settings.method} needs a `target`.")
     job, nulls = (
         Job(settings.method, miner, training.knowing(target) if target else training, target),

@@ -139,6 +139,14 @@ def test_unlabelled_people_train_only_the_models_that_take_them_and_never_a_rela
     assert not set(cohort.groups) & set(problem.described.groups[:2])
 
 
+def test_a_cohort_can_be_described_without_a_target(lab):
+    miner = {"method": "symmetric-cp", "views": "fmri", "rank": 1}
+    root = run(study(lab, target=None, mine=[miner]), "report").root
+    assert "p_corrected" not in table(root / "analyses/a/mined/symmetric-cp/biomarkers.tsv")
+    with pytest.raises(InputError, match="edgewise needs a `target`"):
+        run(study(lab, target=None, mine=["edgewise"]))
+
+
 def test_families_are_never_split(lab):
     edit_people(
         lab, lambda people: people.assign(family=np.arange(48) // 3, fold=np.arange(48) % 4)

@@ -107,7 +107,7 @@ class Decomposition(Model, Miner):
     """The number of components, or numbers to choose among. `mine` takes the largest whose
     components all recur in both halves of the cohort; a model takes the one that predicts best."""
     test: bool = True
-    """Under `mine`, whether to test the scores against the target. Without a target, say false."""
+    """Under `mine`, whether to test the scores against the target, if there is one."""
     splits: PositiveInt = 2
     """Under `mine`, how many random halvings the stability is averaged over."""
 
@@ -121,6 +121,10 @@ class Decomposition(Model, Miner):
     @property
     def reads_target(self) -> bool:
         return self.test
+
+    @property
+    def needs_target(self) -> bool:
+        return False
 
     def _scored(self, training: Training, scores: Array) -> Training:
         """Scores in place of the view. They are harmonised already, and never standardised."""
