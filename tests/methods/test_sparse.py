@@ -127,6 +127,24 @@ def test_decoding_calls_the_nearest_code_word(name):
     assert (wrong[np.arange(200), by_signs.argmax(axis=1)] == wrong.min(axis=1)).all()
 
 
+@pytest.mark.parametrize("name", ["one-vs-one", "one-vs-rest", "exhaustive"])
+def test_decoding_the_true_odds_gives_the_true_probabilities(name):
+    code, counts = tasks.code_matrix(name, tuple("abcde")), np.array([4, 24, 24, 24, 24])
+    truth = np.random.default_rng(0).dirichlet(counts / 10 + 1, 200)
+    scores = np.log((truth @ (code > 0)) / (truth @ (code < 0)))
+    np.testing.assert_allclose(OutputCode.of(code, counts, False).outputs(scores), truth, atol=1e-3)
+    assert np.isfinite(OutputCode.of(code, counts, False).outputs(1e4 * scores)).all()
+
+
+def test_a_score_that_no_training_row_has_is_not_predicted():
+    x, y = planted()
+    y[:40, 2] = np.nan
+    fit = fitted(Mtfl(alpha=0.1), cohort(x), Target.of_scores(y + 100), np.arange(40))
+    assert len(fit.biomarkers())  # a resample only needs these
+    with pytest.raises(InputError, match="training sets has score3"):
+        fit.predict(cohort(x))
+
+
 @pytest.mark.parametrize("model", [Mfl, SparseMultinomial, SparseSvm])
 def test_an_empty_model_gives_the_training_shares(model):
     x, _ = planted()

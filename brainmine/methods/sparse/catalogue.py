@@ -15,8 +15,8 @@ CAO = (
     "disease. Computer Methods and Programs in Biomedicine 162, 19-45."
 )
 DECODING = (
-    "Class probabilities are shifted so that a model without features gives the training shares, "
-    "which changes no call when the classes are equally common."
+    "The tasks are coupled into class probabilities by a Bradley-Terry model, and the class "
+    "that is called takes the highest of them."
 )
 FUSED = (
     "The paper's methods section was not available, so the penalty is reconstructed. The "

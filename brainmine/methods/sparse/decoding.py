@@ -5,10 +5,10 @@ small differences between folds would rank people, and move a pooled AUC without
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from brainmine.core.arrays import Array
 from brainmine.core.cohort import Cohort
@@ -17,6 +17,7 @@ from brainmine.methods.linear.predictor import Linear
 from brainmine.numerics.logistic import class_probabilities
 
 TAIL = 0.01
+COUPLING_STEPS, LEAST_SHARE = 100, 1e-12
 
 
 class Decoder(Stored, ABC):
@@ -64,36 +65,43 @@ class Margins(Decoder, tag="margins"):
 
 @dataclass(frozen=True, eq=False)
 class OutputCode(Decoder, tag="output-code"):
-    """A class is the likelier, the less logistic loss its code word has over its tasks."""
+    """Calls the class with the nearest code word, and couples the tasks into probabilities."""
 
     code: Array
     """Classes x tasks, of -1, 0 and 1."""
-    shifts: Array
-    """Added to each class's log probability; all alike for equally common classes."""
+    shares: Array
+    """Of the classes among the training rows."""
     hamming: bool
 
     @classmethod
     def of(cls, code: Array, counts: Array, hamming: bool) -> "OutputCode":
-        counts = np.maximum(counts, 1e-9)
-        empty = np.log((counts @ (code > 0)) / (counts @ (code < 0)))
-        plain = cls(code, np.zeros(len(code)), hamming)
-        return replace(plain, shifts=np.log(counts / counts.sum()) + plain._losses(empty[None])[0])
+        return cls(code, np.maximum(counts / counts.sum(), LEAST_SHARE), hamming)
+
+    def _coupled(self, scores: Array) -> Array:
+        """The class probabilities whose odds in each task best fit the scores.
+
+        It is a Bradley-Terry model of teams (Huang, Weng and Lin 2006), fitted from the training
+        shares by a fixed number of steps, so that no sample depends on another.
+        """
+        teams = np.hstack([self.code > 0, self.code < 0]).astype(float)
+        playing, wins = np.abs(self.code), expit(np.hstack([scores, -scores])).clip(LEAST_SHARE)
+        shares = np.tile(self.shares, (len(scores), 1))
+        for _ in range(COUPLING_STEPS):
+            shares *= ((wins / (shares @ teams)) @ teams.T) / ((1 / (shares @ playing)) @ playing.T)
+        return shares / shares.sum(axis=1, keepdims=True)
 
     def _over_tasks(self, values: Array) -> Array:
-        """The mean over each class's tasks, times the usual number of them."""
+        """The mean over each class's tasks."""
         used = np.abs(self.code)
-        return (values * used).sum(axis=2) / used.sum(axis=1) * used.sum(axis=1).mean()
-
-    def _losses(self, scores: Array) -> Array:
-        return self._over_tasks(np.logaddexp(0, -scores[:, None] * self.code))
+        return (values * used).sum(axis=2) / used.sum(axis=1)
 
     def outputs(self, scores: Array) -> Array:
-        shares = softmax(self.shifts - self._losses(scores), axis=1)
-        if self.hamming:  # the nearest code word takes the top probability; the loss breaks ties
-            distances = self._over_tasks(scores[:, None] * self.code <= 0)
-            rows, top = np.arange(len(scores)), shares.argmax(axis=1)
-            nearest = np.lexsort([-shares, distances])[:, 0]
-            shares[rows, nearest], shares[rows, top] = shares[rows, top], shares[rows, nearest]
+        """The nearest code word takes the top probability. Under Hamming, the loss breaks ties."""
+        shares, margins = self._coupled(scores), scores[:, None] * self.code
+        distances = [np.logaddexp(0, -margins), *[margins <= 0] * self.hamming]
+        nearest = np.lexsort([self._over_tasks(each) for each in distances])[:, 0]
+        rows, top = np.arange(len(scores)), shares.argmax(axis=1)
+        shares[rows, nearest], shares[rows, top] = shares[rows, top], shares[rows, nearest]
         return shares
 
 

@@ -11,6 +11,7 @@ from pydantic import Field, PositiveFloat
 
 from brainmine.core.arrays import Array
 from brainmine.core.cohort import Cohort
+from brainmine.core.errors import InputError
 from brainmine.core.layouts import Columns
 from brainmine.core.target import Target
 from brainmine.methods.base import Fit, Model, PathPoint
@@ -19,7 +20,7 @@ from brainmine.methods.linear.predictor import LinearFit
 from brainmine.methods.preparation import Scaling
 from brainmine.methods.sparse.decoding import DecodedLinear
 from brainmine.methods.sparse.design import Design, Part
-from brainmine.methods.sparse.tasks import Tasks
+from brainmine.methods.sparse.tasks import Tasks, series
 from brainmine.methods.training import Training
 from brainmine.numerics.sparse.solution import TOLERANCE, Solution
 from brainmine.numerics.tuning import WORTHWHILE_GAIN
@@ -168,6 +169,12 @@ class SparseFit(LinearFit):
         return self.setting.design.by_view(self._weights), self.solution.intercepts
 
     def predictor(self) -> DecodedLinear:
+        for tasks in series(self.target):
+            if np.isnan(self.target.values[:, tasks]).all():
+                raise InputError(
+                    f"nobody in one of the training sets has {self.target.names[tasks[0]]}, so it "
+                    "cannot be predicted. Drop it from `target`, or choose folds that share it out."
+                )
         linear = super().predictor()
         return DecodedLinear(linear.weights, linear.offsets, "identity", self.setting.tasks.decoder)
 
