@@ -1,9 +1,11 @@
 """The sparse models as users call them, against scikit-learn, cvxpy and brute force."""
 
+import gzip
 import tracemalloc
 from dataclasses import replace
 
 import cvxpy as cp
+import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,12 +19,13 @@ from brainmine.core.errors import InputError
 from brainmine.core.layouts import Columns
 from brainmine.core.target import Target
 from brainmine.core.view import View
+from brainmine.core.voxels import Voxels
 from brainmine.evaluation.validation import Learner
 from brainmine.methods.preparation import Preparation
 from brainmine.methods.sparse import task_graph, tasks
 from brainmine.methods.sparse.cpm import Cpm
 from brainmine.methods.sparse.decoding import OutputCode
-from brainmine.methods.sparse.fused import GfglMtfl, GflMtfl
+from brainmine.methods.sparse.fused import GfglMtfl, GflMtfl, GroupMtfl
 from brainmine.methods.sparse.penalised import (
     GroupLasso,
     Lasso,
@@ -220,6 +223,34 @@ def test_gfgl_minimises_its_stated_objective_across_modalities_and_gaps():
         str(np.argmax(sizes)),
         pytest.approx(max(sizes), 1e-3),
     )
+
+
+def test_a_region_that_a_task_drops_has_no_weight_in_it():
+    rng = np.random.default_rng(1)
+    x, regions = rng.standard_normal((80, 30)), np.arange(30) // 3
+    y = x[:, :6] @ np.kron(np.eye(2), np.ones((3, 2))) + rng.standard_normal((80, 4))
+    fit = fitted(
+        GroupMtfl(alpha=0.02, fusion=0.1), cohort(grouped(x, regions)), Target.of_scores(y)
+    )
+    x, y, w = zscore(x), zscore(y), cp.Variable((30, 4))
+    strength = 0.1 * np.linalg.norm(x.T @ y, axis=1).max() / 80 * np.sqrt(3)
+    by_region = sum(cp.sum(cp.norm(w[regions == g], axis=0)) for g in range(10))
+    penalty = 0.02 * cp.sum(cp.norm(w, axis=1)) + strength * by_region
+    cp.Problem(cp.Minimize(cp.sum_squares(y - x @ w) / 160 + penalty)).solve(cp.CLARABEL)
+    found, expected = (a.reshape(10, 3, 4).any(axis=1) for a in (weights(fit), abs(w.value) > 1e-5))
+    np.testing.assert_array_equal(found, expected)
+    assert len(fit.files()["region_weights.tsv"]) == expected.sum()
+    assert fit.details["converged"]
+
+
+def test_a_selection_of_voxels_is_written_as_maps():
+    x, y = planted(width=24)
+    people = cohort(View.of(x, Voxels.of_shape((2, 3, 4))))
+    fit = fitted(Mfl(alpha=0.15), people, Target.of_classes(y.argmax(axis=1)))
+    for name in ("v-weights.nii.gz", "v-pattern.nii.gz"):
+        maps = nib.Nifti1Image.from_bytes(gzip.decompress(fit.files()[name])).get_fdata()
+        assert maps.shape == (2, 3, 4, 3)
+        assert 0 < np.count_nonzero(maps.any(axis=3)) == fit.details["selected"] < 24
 
 
 def test_visits_share_a_scale_and_are_fused_within_their_score():

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
@@ -17,6 +18,7 @@ from brainmine.core.target import Target
 from brainmine.methods.base import Fit, Model, PathPoint
 from brainmine.methods.biomarkers import feature_table
 from brainmine.methods.linear.predictor import LinearFit
+from brainmine.methods.maps import Patterns
 from brainmine.methods.preparation import Scaling
 from brainmine.methods.sparse.decoding import DecodedLinear
 from brainmine.methods.sparse.design import Design, Part
@@ -178,17 +180,23 @@ class SparseFit(LinearFit):
         linear = super().predictor()
         return DecodedLinear(linear.weights, linear.offsets, "identity", self.setting.tasks.decoder)
 
-    def biomarkers(self) -> pd.DataFrame:
-        design, tasks, weights = self.setting.design, self.setting.tasks, self._weights
+    @cached_property
+    def _patterns(self) -> Patterns:
+        design, by_response = self.setting.design, self.setting.tasks.by_response
         scores = self.solution.scores(design.features, np.zeros_like(design.free))
+        weights = design.by_view(by_response(self._weights))
+        return Patterns(self.training.cohort, self.target, weights, by_response(scores), True)
+
+    def biomarkers(self) -> pd.DataFrame:
+        tasks, weights = self.setting.tasks, self._weights
         columns = {"norm": np.linalg.norm(weights, axis=1)} if len(tasks.names) > 1 else {}
         if tasks.code is not None:
             columns |= {f"weight_{n}": w for n, w in zip(tasks.names, weights.T, strict=True)}
         table = feature_table(
             self.training.cohort,
             self.target,
-            design.by_view(tasks.by_response(weights)),
-            tasks.by_response(scores),
+            self._patterns.weights,
+            self._patterns.scores,
             selected_only=True,
             further=columns,
         )
@@ -197,7 +205,7 @@ class SparseFit(LinearFit):
         return table.drop(columns=[f"weight_{name}" for name in self.target.classes])
 
     def files(self) -> dict[str, Any]:
-        files = self.model.files(self.setting)
+        files = self.model.files(self.setting) | self._patterns.files()
         if any(isinstance(view.layout, Columns) for view in self.training.raw.views.values()):
             files["region_weights.tsv"] = self._region_weights()
         return files

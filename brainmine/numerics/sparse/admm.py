@@ -191,21 +191,30 @@ class FusedSolver:
             penalty = (self.operator, self.groups.starts, strength, float(self.fusion.strength))
             squares = _iterate(data, self.has_gaps, self.factors, penalty, self.variables, self.rho)
             done += BURST
-            _, sparse, *_, v = self.variables
+            sparse, v = self._weights(), self.variables[-1]
             residuals, intercepts = _residuals(data, sparse)
             norms = _lengths(residuals @ self.columns.T - self.rho[1] * self.operator @ v)
-            gap = self._gap(strength, residuals, norms.max())
+            gap = self._gap(strength, sparse, residuals, norms.max())
             if gap <= goal or done >= MAX_ITERATIONS:
                 if len(norms) < self.features.width:
                     self.norms = self._outside_norms(self.features.products(residuals).T)
                     self.norms[self.groups.members] = norms
-                    gap = self._gap(strength, residuals, self.norms.max())
+                    gap = self._gap(strength, sparse, residuals, self.norms.max())
                 if gap <= goal or not self._enlist(strength):
                     members = self.groups.members
                     return Solution.of(strength, members, sparse.T, intercepts.T, gap / self.null)
                 done = 0
             elif done <= BALANCED_UNTIL:
                 self._balance(*np.sqrt(squares))
+
+    def _weights(self) -> Array:
+        """With the zeros of both copies; each only approaches those of the other's penalty.
+
+        A column of the operator that holds a single task drops whole groups from that task.
+        """
+        _, sparse, fused, *_ = self.variables
+        alone = (self.operator != 0) & (np.count_nonzero(self.operator, axis=0) == 1)
+        return np.where(alone @ (fused == 0), 0, sparse) if alone.any() else sparse
 
     def _outside_norms(self, slopes: Array) -> Array:
         """What is left of each feature's slopes once the fusion has taken a share that it can bear.
@@ -230,8 +239,7 @@ class FusedSolver:
         for scaled, factor in zip(self.variables[3:], factors, strict=True):
             scaled /= factor
 
-    def _gap(self, strength: float, residuals: Array, norm: float) -> float:
-        sparse = self.variables[1]
+    def _gap(self, strength: float, sparse: Array, residuals: Array, norm: float) -> float:
         fused = np.sqrt(self.groups.sizes) @ self.groups.norms(sparse.T @ self.operator)
         penalty = strength * _lengths(sparse).sum() + self.fusion.strength * fused.sum()
         dual = self.loss.dual(-strength / max(norm, strength) * residuals)
