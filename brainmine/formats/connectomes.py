@@ -24,19 +24,30 @@ def _with_row_names(path: Path) -> Numbers | None:
     names = [row[0] for row in rows[1:]]
     if not names or rows[0][-len(names) :] != names or {len(r) for r in rows[1:]} != {len(rows)}:
         return None
+    if len(set(names)) < len(names) and all(text.number(name) is not None for name in names):
+        return None  # the edges of a first region, or its gaps
     values, is_text = text.numbers(np.array([row[1:] for row in rows[1:]], dtype=object).ravel())
     return None if is_text.any() else Numbers(values.reshape(len(names), -1), tuple(names))
 
 
-def read_connectome(path: Path) -> Numbers:
-    """A symmetric matrix; one triangle will do."""
+def _read(path: Path) -> Numbers:
+    is_text = path.suffix.lower() != ".npy"
     try:
         with np.errstate(invalid="ignore"):  # the diagonal of a Fisher z is infinite
             numbers = read_numbers(path)
     except InputError:
-        if path.suffix.lower() == ".npy" or not (named := _with_row_names(path)):
-            raise
-        numbers = named
+        if is_text and (named := _with_row_names(path)):
+            return named
+        raise
+    # Atlas labels can pass for edges. They leave a column too many, or the corner alone empty.
+    gaps = np.isnan(np.diag(numbers.values))
+    doubtful = len(set(numbers.values.shape)) > 1 or (gaps[:1].all() and not gaps.all())
+    return (is_text and doubtful and _with_row_names(path)) or numbers
+
+
+def read_connectome(path: Path) -> Numbers:
+    """A symmetric matrix; one triangle will do."""
+    numbers = _read(path)
     values = numbers.values.astype(float)
     if len(values) != values.shape[1] or len(values) < 2:
         raise InputError(

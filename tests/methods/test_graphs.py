@@ -24,7 +24,7 @@ from brainmine.methods.graphs.binary import Cut
 from brainmine.methods.graphs.gmsv import consistency, side_kernel
 from brainmine.methods.preparation import Preparation
 from brainmine.methods.registry import lookup
-from brainmine.methods.training import Training
+from brainmine.methods.training import Training, prepare
 from scripts.experiments import graph_nulls
 from tests.cohorts import cohort, columns, edges
 from tests.graphs import random_labelled
@@ -109,16 +109,14 @@ def test_a_planted_motif_is_found_in_labelled_graphs(name):
     ],
 )
 def test_a_stored_model_tells_new_graphs_apart(make, name, keys):
-    people, target = make()
+    people, target = make(160) if make is molecules else make()
     fit = Learner(lookup(name).method(**keys), people, PLAIN).fit(
         target, np.arange(20, len(people))
     )
     arrays, test = {}, people[np.arange(20)]
     restored = unpack(pack(fit.pipeline(), arrays), arrays).predict(test)
     np.testing.assert_allclose(restored, fit.predict(test))
-    # Walks of the marginalized kernel read nearly the same labels on a triangle as on a path.
-    blind = make is molecules and keys.get("kernel") == "marginalized"
-    assert blind or roc_auc_score(target.labels[:20], restored[:, 1]) > 0.8
+    assert roc_auc_score(target.labels[:20], restored[:, 1]) > 0.8
 
 
 @pytest.mark.parametrize("name", ["significant-subgraphs", "nbs"])
@@ -150,6 +148,69 @@ def test_an_edge_that_follows_the_site_is_not_significant():
     )
     assert (blind.biomarkers["edges"][0], blind.biomarkers["p_corrected"][0]) == ("1-2", 0.05)
     assert aware.biomarkers["p_corrected"].min() > 0.05
+
+
+def test_a_significant_pattern_has_the_direction_that_it_has_within_sites():
+    rng, sites = np.random.default_rng(0), np.arange(400) % 2
+    sick = rng.random(400) < 0.15 + 0.7 * sites
+    present = rng.random((400, 6)) < 0.3
+    present[:, 0] = rng.random(400) < 0.35 + 0.65 * sites - 0.35 * sick
+    people = cohort(edges(present.astype(float), "binary"), sites=sites)
+    best = mine("significant-subgraphs", people, Target.of_classes(sick), 0).biomarkers.iloc[0]
+    assert best["support_True"] > best["support_False"]
+    design = np.column_stack([sick, sites, 1 - sites])
+    assert best["effect"] == pytest.approx(np.linalg.lstsq(design, present[:, 0] * 1.0)[0][0])
+    assert best["direction"].startswith("rarer")
+
+
+def sparse_tracts():
+    """Age shapes the labels, and nothing shapes the counts, most of which are 0."""
+    rng = np.random.default_rng(0)
+    age = rng.standard_normal(120)
+    target = Target.of_classes(age + 0.5 * rng.standard_normal(120) > 0)
+    counts = (rng.random((120, 190)) < 0.08) * rng.integers(1, 50, (120, 190))
+    return replace(cohort(edges(counts * 1.0, "counts")), variables=columns(age, "c")), target
+
+
+@pytest.mark.parametrize(
+    "name", ["frequent-subgraphs", "cork", "graph-kernel", "contrast-subgraph", "wl-fusion"]
+)
+def test_removing_a_confound_does_not_write_it_into_absent_edges(name):
+    people, target = sparse_tracts()
+    learner = Learner(lookup(name).method(), people, replace(PLAIN, confounds=("c0",)))
+    fit, test, arrays = learner.fit(target, np.arange(60)), people[np.arange(60, 120)], {}
+    assert roc_auc_score(target.labels[60:], fit.predict(test)[:, 1]) < 0.7
+    restored = unpack(pack(fit.pipeline(), arrays), arrays)
+    prepared = prepare(restored.steps, test).views["v"].values
+    assert ((prepared == 0) == (test.views["v"].values == 0)).all()
+
+
+def test_no_one_supports_a_pattern_with_tracts_that_they_lack():
+    people, target = sparse_tracts()
+    found = mine("significant-subgraphs", people, target, 0, replace(PLAIN, confounds=("c0",)))
+    assert 0 < found.biomarkers["support"].max() <= (people.views["v"].values > 0).mean(0).max()
+
+
+def test_com_keeps_its_most_specific_rule_unless_a_limit_is_given():
+    labels, present = np.arange(60) % 2, np.zeros((60, 6))
+    present[:, 0] = labels | (np.arange(60) < 10)
+    people, target = cohort(edges(present, "binary")), Target.of_classes(labels)
+    assert mine("com", people, target, 0).biomarkers["edges"].tolist() == ["1-2"]
+    assert mine("com", people, target, 0, false_alarms=0.05).biomarkers.empty
+
+
+def test_maximal_patterns_need_a_budget_for_their_extensions():
+    path = ([0] * 4, [(0, 1, 0), (1, 2, 0), (2, 3, 0)])
+    people = cohort(graph_view(Graphs.of([path] * 4), Labelled(("C",), ("1",))))
+    with pytest.raises(InputError, match="whether they are maximal"):
+        mine(
+            "frequent-subgraphs",
+            people,
+            Target.of_classes(np.arange(4) % 2),
+            0,
+            patterns="maximal",
+            budget=50,
+        )
 
 
 def test_cuts_by_density_threshold_and_sign():

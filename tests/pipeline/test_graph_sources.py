@@ -68,6 +68,34 @@ def test_a_matrix_may_have_names_on_both_sides(tmp_path):
     assert (read.names, read.values.tolist()) == (names, counts.tolist())
 
 
+@pytest.mark.parametrize("unit", [1, 0.25])
+@pytest.mark.parametrize("labels", [[1001, 1002, 2001, 10, 49], [*range(2001, 2040, 3)]])
+def test_atlas_labels_around_a_matrix_are_not_edges(tmp_path, labels, unit):
+    counts = unit * np.triu(np.random.default_rng(0).integers(30, size=(len(labels),) * 2), 1)
+    pd.DataFrame(counts + counts.T, labels, labels).to_csv(tmp_path / "m.csv")
+    read = read_connectome(tmp_path / "m.csv")
+    assert read.names == tuple(map(str, labels))
+    np.testing.assert_array_equal(read.values, counts + counts.T)
+
+
+@pytest.mark.parametrize("content", [",4,2\n4,,7\n2,7,\n", "nan,nan,nan\nnan,0,7\nnan,7,0\n"])
+def test_gaps_in_a_matrix_do_not_make_headings_of_its_first_region(tmp_path, content):
+    (tmp_path / "m.csv").write_text(content)
+    assert read_connectome(tmp_path / "m.csv").values[1, 2] == 7
+
+
+def test_positions_follow_the_matrices_order_and_not_the_atlas(lab):
+    names, places = list("abcdefgh"), np.arange(24.0).reshape(8, 3)
+    (lab / "atlas.txt").write_text("".join(f"{n} {name}\n" for n, name in enumerate(names, 1)))
+    np.savetxt(lab / "xyz.txt", np.roll(places, 1, axis=0))
+    (lab / "m").mkdir()
+    for name, matrix in correlations(lab).items():
+        pd.DataFrame(matrix, columns=np.roll(names, 1)).to_csv(lab / f"m/{name}.csv", index=False)
+    view = {"matrices": "m/{id}.csv", "atlas": {"labels": "atlas.txt"}}
+    finished = run(study(lab, views={"m": view | {"region_positions": "xyz.txt"}}), "connect")
+    np.testing.assert_array_equal(finished.sources["m"].regions.positions, places)
+
+
 def test_a_model_aligns_regions_by_position_and_refuses_another_scale(lab, tmp_path):
     places, order = 20.0 * np.random.default_rng(0).standard_normal((8, 3)), np.arange(8)[::-1]
     np.savetxt(lab / "a.txt", places)

@@ -77,7 +77,8 @@ ENTRIES = [
         "Jin N, Young C, Wang W (2009). Graph classification based on pattern co-occurrence. "
         "CIKM, 573-582.",
         departures=f"{_REBUILT} Rules are mined for both classes, and an SVM weighs them. "
-        "They are ranked and tested by their G statistic.",
+        "They are ranked and tested by their G statistic. By default, a class without a rule that "
+        "spares 95% of the other keeps its most specific one.",
     ),
     _graphs(
         "gaia",
@@ -174,7 +175,7 @@ ENTRIES = [
         "Wrobel (2003); Kashima, Tsuda and Inokuchi (2003); Horváth, Gärtner and Wrobel (2004).",
         targets=CLASSES,
         departures="Walks and cycles have a greatest length. On shared regions, the cyclic kernel "
-        "counts triangles and squares, and no bridges.",
+        "counts triangles and squares, and no bridges. Weisfeiler-Lehman reads no edge labels.",
         has_biomarkers=False,
     ),
 ]

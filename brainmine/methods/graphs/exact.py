@@ -4,12 +4,15 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import Field, NonNegativeInt
 
-from brainmine.core.arrays import Array, codes
+from brainmine.core.arrays import Array, codes, members
+from brainmine.core.errors import InputError
 from brainmine.core.target import Target
 from brainmine.methods.base import Findings
 from brainmine.methods.biomarkers import ranked
+from brainmine.methods.graphs.absent import CutModel
 from brainmine.methods.graphs.binary import Binarising
 from brainmine.methods.graphs.mining import (
     BinaryPatternModel,
@@ -17,10 +20,11 @@ from brainmine.methods.graphs.mining import (
     SupervisedMiner,
     Task,
     class_contrast,
+    directed,
     pattern_kernel,
 )
 from brainmine.methods.graphs.patterns import Database
-from brainmine.methods.kernels import KernelModel, Kernels
+from brainmine.methods.kernels import Kernels
 from brainmine.methods.training import Training
 from brainmine.numerics.subgraphs import search
 from brainmine.numerics.subgraphs.scores import MantelHaenszel, Name, Score, Tabulated
@@ -34,7 +38,7 @@ class Census:
     details: dict[str, Any]
 
 
-class Frequent(Binarising, PatternMiner, KernelModel):
+class Frequent(Binarising, PatternMiner, CutModel):
     top: int = Field(default=1000, ge=1, le=10_000_000)
     """How many patterns to list, the most frequent first. All are counted."""
     patterns: Literal["all", "closed", "maximal"] = "all"
@@ -50,7 +54,12 @@ class Frequent(Binarising, PatternMiner, KernelModel):
         # Whether a pattern is closed or maximal depends on those with one more edge.
         most, deeper = self.largest(training), int(self.patterns != "all")
         database = self.database(training, deeper)
-        reach = max(1, database.space.limit(most + deeper) - deeper)
+        reach = database.space.limit(most + deeper) - deeper
+        if not reach:
+            raise InputError(
+                f"a `budget` of {self.budget:,} covers only single edges, which cannot show "
+                f"whether they are {self.patterns}. Raise it."
+            )
         sizes, walk = search.every_pattern(database.space, reach, self.budget)
         chosen = search.commonest(database.space, sizes, self.top, self.patterns)
         found, counts = Found(chosen, walk.covered, walk.evaluations), [len(s) for _, s in sizes]
@@ -130,6 +139,15 @@ class Significant(Binarising, SupervisedMiner):
 
     def task(self, training: Training, target: Target) -> Task:
         return replace(super().task(training, target), most=self._family(training)[0])
+
+    def listing(self, task: Task, target: Target, found: Found) -> pd.DataFrame:
+        """Effects are within sites, as the test is: the pooled ones may have the other sign."""
+        held, excess, weight = task.database.held(found.patterns), 0.0, 0.0
+        for rows in members(task.training.raw.sites):
+            centred = task.positive[rows] - task.positive[rows].mean()
+            excess, weight = excess + held[:, rows] @ centred, weight + centred @ centred
+        effect = np.round(excess / (weight or 1), 12)
+        return super().listing(task, target, found).assign(**directed(effect, target))
 
     def details(self, task: Task, found: Found) -> dict[str, Any]:
         coverage = self.coverage(task.database, found, self.largest(task.training))

@@ -88,8 +88,9 @@ class GraphSig(Partial):
 class Com(Partial):
     coverage_of_class: Fraction = 0.3
     """The least share of one class that a rule must fire for."""
-    false_alarms: Share = 0.05
-    """The largest share of the other class that it may fire for."""
+    false_alarms: Share | None = None
+    """The largest share of the other class that it may fire for. By default 0.05, or if no rule
+    is that specific, the share of the most specific one."""
 
     def search(self, task: Task) -> Found:
         space, limits = task.database.space, (self.coverage_of_class, self.false_alarms)
@@ -100,6 +101,8 @@ class Com(Partial):
         return heuristics.best_among(space, self.scorer(task), sides, self.top)
 
     def why_empty(self) -> str:
+        if self.false_alarms is None:
+            return "No edge leans to one class and is that common in it. Lower `coverage_of_class`."
         return "No rule is that specific. Lower `coverage_of_class`, or raise `false_alarms`."
 
 

@@ -19,6 +19,7 @@ from brainmine.core.target import Target
 from brainmine.core.view import View
 from brainmine.imaging.forms import natural
 from brainmine.methods.biomarkers import contrast, correlations, ranked
+from brainmine.methods.graphs.absent import CutModel
 from brainmine.methods.graphs.binary import Binarising, Cut, Fraction, aligned_layout, graph_name
 from brainmine.methods.kernels import (
     FeatureMap,
@@ -95,7 +96,7 @@ FUNCTIONS: dict[str, Callable[..., graph_kernels.Gram]] = {
 }
 
 
-class GraphKernel(Binarising, WeighedKernels):
+class GraphKernel(Binarising, WeighedKernels, CutModel):
     kernel: Kind = "weisfeiler-lehman"
     """`weisfeiler-lehman` (subtrees), `random-walk`, `marginalized` or `cyclic-pattern`."""
     nodes: Nodes | None = None
@@ -209,7 +210,7 @@ class ClusteringMkl(Screening):
         )
 
 
-class WlFusion(Screening):
+class WlFusion(Screening, CutModel):
     thresholds: Several[Annotated[float, Field(ge=0)]] = (0.2, 0.3, 0.38, 0.4, 0.45)
     """The correlations (or counts) at which the selected regions' network is cut."""
     rounds: Rounds = 2

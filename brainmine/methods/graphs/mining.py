@@ -15,6 +15,7 @@ from brainmine.core.errors import InputError
 from brainmine.core.layouts import Edges, Labelled
 from brainmine.core.target import Target
 from brainmine.methods.base import Findings, Miner, Shuffles
+from brainmine.methods.graphs.absent import CutModel, keeping_absent
 from brainmine.methods.graphs.binary import Binarising, Cut, Fraction, graph_name
 from brainmine.methods.graphs.patterns import Database
 from brainmine.methods.kernels import KernelModel, Kernels, LinearKernel, prepared
@@ -76,6 +77,7 @@ class PatternMiner(Miner):
         least = max(1, ceil(self.least(len(training)) - 1e-9))
         if training.preparation.harmonise and isinstance(training.raw.views[name].layout, Labelled):
             raise InputError("labelled graphs cannot be harmonised. Give it `harmonise: none`.")
+        training = keeping_absent(training) if cut else training
         return training.share(
             ("patterns", name, repr(cut), least, most, self.budget),
             lambda: Database.of(
@@ -108,16 +110,17 @@ class PatternMiner(Miner):
         return "None met the method's conditions. Lower `support`, or raise `max_edges`."
 
 
+def directed(effect: Array, target: Target) -> dict[str, Any]:
+    side = np.where(effect > 0, "commoner", np.where(effect < 0, "rarer", "as common"))
+    about = f"in {target.names[0]} = {target.classes[1]}"
+    return {"effect": effect, "direction": [f"{word} {about}" for word in side]}
+
+
 def class_contrast(held: Array, target: Target) -> dict[str, Any]:
     """Columns that say how often each class has each pattern."""
     shares = [held[:, target.labels == code].mean(axis=1) for code in (0, 1)]
-    effect, named = shares[1] - shares[0], zip(target.classes, shares, strict=True)
-    side = np.where(effect > 0, "commoner", np.where(effect < 0, "rarer", "as common"))
-    return {
-        "effect": effect,
-        "direction": [f"{word} in {target.names[0]} = {target.classes[1]}" for word in side],
-        "support": held.mean(axis=1),
-    } | {f"support_{name}": share for name, share in named}
+    named = {f"support_{name}": share for name, share in zip(target.classes, shares, strict=True)}
+    return directed(shares[1] - shares[0], target) | {"support": held.mean(axis=1)} | named
 
 
 def refuse_controls_only(training: Training) -> None:
@@ -246,5 +249,5 @@ class PatternModel(SupervisedMiner, KernelModel):
         )
 
 
-class BinaryPatternModel(Binarising, PatternModel):
+class BinaryPatternModel(Binarising, PatternModel, CutModel):
     pass

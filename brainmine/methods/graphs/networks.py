@@ -15,9 +15,10 @@ from brainmine.core.layouts import Edges
 from brainmine.core.target import Target
 from brainmine.methods.base import Findings, Miner, Shuffles
 from brainmine.methods.biomarkers import ranked
+from brainmine.methods.graphs.absent import CutModel, keeping_absent
 from brainmine.methods.graphs.binary import Binarising, Cut, aligned_layout, graph_name
 from brainmine.methods.graphs.mining import refuse_controls_only, tested
-from brainmine.methods.kernels import FeatureMap, KernelModel, Kernels, LinearKernel
+from brainmine.methods.kernels import FeatureMap, Kernels, LinearKernel
 from brainmine.methods.linear.edgewise import feature_tests
 from brainmine.methods.preparation import Scaling
 from brainmine.methods.training import Training
@@ -125,7 +126,7 @@ class Contrast:
     """Each edge's difference between the classes, less the penalty."""
 
 
-class ContrastSubgraph(Binarising, Miner, KernelModel):
+class ContrastSubgraph(Binarising, Miner, CutModel):
     percentile: float = Field(default=80, gt=0, lt=100)
     """Each pair of regions in the set pays this percentile of the class differences."""
     starts: int = Field(default=10, ge=1, le=10_000)
@@ -137,6 +138,7 @@ class ContrastSubgraph(Binarising, Miner, KernelModel):
         """The set that is denser in the positive class, and the one that is denser in the other."""
         name = graph_name(training.raw)
         layout, positive = aligned_layout(training.raw, name), target.labels == 1
+        training = keeping_absent(training)
         present = training.share(
             ("present", repr(self.cut)),
             lambda: self.cut.present(training.cohort.views[name]).astype(np.float32),

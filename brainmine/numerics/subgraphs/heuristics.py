@@ -14,6 +14,8 @@ from brainmine.numerics.subgraphs.scores import Correspondences, Tabulated, log_
 from brainmine.numerics.subgraphs.search import SLACK, Found, top_patterns, with_support
 from brainmine.numerics.subgraphs.space import Batch, Pattern, Space
 
+FALSE_ALARMS = 0.05
+
 
 @njit(cache=True, nogil=True)
 def _leapt(bits: Array, parents: Array, mask: Array, a: Array, b: Array, sigma: float) -> Array:
@@ -161,7 +163,7 @@ class _Enrichment:
 
 
 def cooccurrence_rules(
-    space: Space, wanted: Array, seeds: int, most: int, coverage: float, false_alarms: float
+    space: Space, wanted: Array, seeds: int, most: int, coverage: float, false_alarms: float | None
 ) -> Found:
     """COM: conjunctions of patterns that are common in the `wanted` class and rare in the other."""
     score = _Enrichment(space, wanted, coverage * wanted.sum())
@@ -191,9 +193,11 @@ def cooccurrence_rules(
             bits[len(rules)], merits[len(rules)] = holders, merit
             rules.append(rule)
     accepted, uncovered = [], score.mask[0].copy()
+    alarms = sizes(bits[: len(rules)] & ~score.mask[0]) / max(score.totals[1], 1)
+    if false_alarms is None:
+        false_alarms = max(FALSE_ALARMS, alarms.min(initial=1))
     for at in np.argsort(-merits[: len(rules)], kind="stable"):
-        rare = sizes(bits[at] & ~score.mask[0]) <= false_alarms * score.totals[1]
-        if rare and (bits[at] & uncovered).any():
+        if alarms[at] <= false_alarms and (bits[at] & uncovered).any():
             accepted.append(rules[at])
             uncovered &= ~bits[at]
     return Found(accepted, 0, score.evaluations)

@@ -72,7 +72,7 @@ class Matrices(GraphFiles):
         regions = from_atlas or heading_regions(names, self.error) or Regions.numbered(size)
         if len(regions) > MAX_REGIONS:
             raise self.error(f"it has {len(regions)} regions; the limit is {MAX_REGIONS}.")
-        self.regions, self._orders = self._annotated(regions), {}
+        self._orders: dict[Item, tuple[int, ...] | None] = {}
         for item, header in headers.items():
             try:
                 order = self._orders[item] = column_order(
@@ -86,9 +86,12 @@ class Matrices(GraphFiles):
             except InputError as error:
                 item.fail(f"{item.path} {error}")
         self.check_any_left()
+        orders = Counter(self._orders[item] for item in self.included)
+        self.regions = self._annotated(regions, orders.most_common(1)[0][0])
         self.scale = self._scale({item: headers[item] for item in self.included})
 
-    def _annotated(self, regions: Regions) -> Regions:
+    def _annotated(self, regions: Regions, order: tuple[int, ...] | None) -> Regions:
+        """Names and positions come in the matrices' usual `order`, which may not be the atlas's."""
         given: dict[str, Any] = {}
         if file := self.settings.region_names:
             lines = text.read_text(self.path(file)).splitlines()
@@ -103,6 +106,8 @@ class Matrices(GraphFiles):
                     f"`region_{key}` has {len(rows)} rows, but there are {len(regions)} regions. "
                     "Give one row for each, in the matrices' order."
                 )
+            if order and -1 not in order:
+                given[key] = tuple(rows[at] for at in order) if key == "names" else rows[[*order]]
         return replace(regions, **given)
 
     def _scale(self, headers: Mapping[Item, Mapping[str, Any]]) -> GivenScale:
