@@ -28,8 +28,8 @@ Batches = Callable[[Array], Any]
 
 
 def _supervised(net: Parameters, batch: Any, seen: Any, classify: bool) -> Any:
-    views, present, responses = batch
-    scores = neural.forward(net, views, present, seen, jnp, jax.lax.scan)
+    views, present, responses, offsets = batch
+    scores = offsets + neural.forward(net, views, present, seen, jnp, jax.lax.scan)
     return neural.mean_loss(scores, responses, classify, jnp)
 
 
@@ -142,11 +142,16 @@ class Trainer:
         sparsity: float,
         steps: int,
         patience: int,
+        offsets: Array | float = 0,
     ) -> tuple[Parameters, int]:
-        """The parameters that `judge` gives the lowest loss, and the steps taken to reach them."""
+        """The parameters that `judge` gives the lowest loss, and the steps taken to reach them.
+
+        `offsets` are added to the scores, so that the network learns only what they do not say.
+        """
+        given = np.array(np.broadcast_arrays(responses, offsets), dtype=np.float32)
 
         def draw(drawn: Array) -> Any:
-            return self.views(drawn), self.present[drawn], responses[drawn].astype(np.float32)
+            return self.views(drawn), self.present[drawn], *given[:, drawn]
 
         rounds = self._rounds(
             _classification if classify else _regression, net, draw, rows, sparsity

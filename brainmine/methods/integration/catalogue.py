@@ -108,7 +108,8 @@ ENTRIES = [
         "has",
         "Wolpert DH (1992). Stacked generalization. Neural Networks 5, 241-259.",
         tolerates=("missing views",),
-        departures="Weights are non-negative, and each common combination of views has its own.",
+        departures="Weights are non-negative, and each common combination of views has its own. "
+        "Votes are moved to a common prior before they are averaged.",
     ),
     Entry(
         "meta-features",
@@ -145,7 +146,9 @@ ENTRIES = [
         "identify enhancers and promoters. Journal of Computational Biology 23, 322-336.",
         tolerates=("missing views",),
         departures="Branches are pretrained whole, not layer by layer. Its biomarkers' effect is "
-        "a feature's share of the score's variance, through its gate and all later layers.",
+        "a feature's share of the score's variance, through its gate and all later layers. "
+        "Its recurrent branch is for the Python API only: a study's time series arrive as "
+        "connectomes.",
         extra="deep",
     ),
 ]

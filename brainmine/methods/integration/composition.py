@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import field_validator
 
 from brainmine.core.arrays import Array
 from brainmine.core.cohort import Cohort
-from brainmine.core.errors import InputError
 from brainmine.core.layouts import Columns
 from brainmine.core.stored import Stored
 from brainmine.core.target import Target
 from brainmine.core.view import View
 from brainmine.methods.base import Fit, Model, Predictor
 from brainmine.methods.biomarkers import correlations, feature_table
+from brainmine.methods.fitting import ConstantFit
 from brainmine.methods.integration.members import Member, fit_member
 from brainmine.methods.integration.shared import PlainFit, linked
 from brainmine.methods.linear.predictor import link_for
@@ -30,6 +31,11 @@ class Extractor(Stored, ABC):
     @abstractmethod
     def apply(self, cohort: Cohort) -> Array:
         """Samples x new features, each row from that sample alone."""
+
+
+def varying(training: Training) -> dict[str, View]:
+    """The centred views that are not all zero."""
+    return {name: view for name, view in training.cohort.views.items() if view.values.any()}
 
 
 def extracted(extractors: Sequence[Extractor], cohort: Cohort) -> Cohort:
@@ -65,13 +71,18 @@ class Composition(Model):
     learner: Member = Member(method="ridge")
     """The model of the new features: a name, or `{method: NAME, ...}` with its parameters."""
 
-    def build_learner(self) -> Model:
-        if "vector" not in self.learner.entry.views:
-            raise InputError(
-                f"{self.learner.method} takes no vector views, so it cannot be a `learner`. "
-                "Choose another, such as ridge, svm or forest."
+    @field_validator("learner")
+    @classmethod
+    def _takes_vectors(cls, learner: Member) -> Member:
+        if "vector" not in learner.entry.views:
+            raise ValueError(
+                f"{learner.method} takes no vector views, so it cannot be a `learner`. "
+                "Choose another, such as ridge, svm or forest"
             )
-        return self.learner.build()
+        return learner
+
+    def check(self, cohort: Cohort, target: Target | None) -> None:
+        self.learner.check(target)
 
 
 class Unsupervised(Composition):
@@ -81,7 +92,9 @@ class Unsupervised(Composition):
     def extract(self, training: Training) -> Extraction: ...
 
     def fit(self, training: Training, target: Target) -> Fit:
-        learner = self.build_learner()
+        self.check(training.raw, target)
+        if not varying(training):  # a fold, or one view of several, may have nothing to extract
+            return ConstantFit(training=training, target=target)
 
         def extract() -> tuple[Extraction, Training]:
             extraction = self.extract(training)
@@ -89,7 +102,7 @@ class Unsupervised(Composition):
 
         job = type(self), self.model_dump_json(exclude={"learner"})
         extraction, derived = training.share(job, extract)
-        fit = fit_member(learner, derived, target)
+        fit = fit_member(self.learner.build(), derived, target)
         return PlainFit(
             training=training,
             target=target,

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from brainmine.core.arrays import Array, generator, members
 from brainmine.core.cohort import Cohort
 from brainmine.core.layouts import Edges, Layout
-from brainmine.methods.integration.composition import Extraction, Extractor, Unsupervised
+from brainmine.methods.integration.composition import Extraction, Extractor, Unsupervised, varying
 from brainmine.methods.integration.members import Member
 from brainmine.methods.training import Training
 from brainmine.numerics.group_factors import group_factors, posterior
@@ -128,10 +128,6 @@ def _numbered(prefix: str, count: int) -> list[str]:
     return [f"{prefix} {number + 1}" for number in range(count)]
 
 
-def _varying(training: Training) -> dict[str, Any]:
-    return {name: view for name, view in training.cohort.views.items() if view.values.any()}
-
-
 class ViewFactors(Unsupervised):
     """Each view is reduced on its own. New samples are projected onto the training factors."""
 
@@ -174,7 +170,7 @@ class ViewFactors(Unsupervised):
         from sklearn.exceptions import ConvergenceWarning
 
         extractors, names = [], []
-        for name, view in _varying(training).items():
+        for name, view in varying(training).items():
             seed = int(generator(training.seed, "factors", name).integers(2**31))
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 extractors.append(self.extractor(name, view.values, view.layout, seed))
@@ -194,7 +190,7 @@ class MetaFeatures(Unsupervised):
         from sklearn.cluster import KMeans
 
         extractors, names, tables = [], [], []
-        for name, view in _varying(training).items():
+        for name, view in varying(training).items():
             varies = np.flatnonzero(view.values.any(axis=0))
             spread = view.values[:, varies].std(axis=0)
             values, features = view.values[:, varies] / spread, view.layout.features["name"]
@@ -254,7 +250,7 @@ class Gfa(Unsupervised):
 
     def extract(self, training: Training) -> Extraction:
         cohort = training.cohort
-        names = [name for name in _varying(training) if cohort.present[name].sum() > 1]
+        names = [name for name in varying(training) if cohort.present[name].sum() > 1]
         present = np.column_stack([cohort.present[name] for name in names])
         views = [cohort.views[name].values * cohort.present[name][:, None] for name in names]
         count = min(self.components, len(cohort) - 1, sum(view.shape[1] for view in views))

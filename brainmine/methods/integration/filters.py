@@ -76,12 +76,13 @@ class Filter(Composition):
 
     def _learners(self) -> list[Model]:
         """A linear learner's own tuning would trust features that have seen its held-out rows."""
-        learner = self.build_learner()
+        learner = self.learner.build()
         if not isinstance(learner, DenseModel) or learner.model_dump()["alpha"]:
             return [learner]
         return [learner.model_validate({"alpha": alpha}) for alpha in ALPHAS]
 
     def fit(self, training: Training, target: Target) -> Fit:
+        self.check(training.raw, target)
         views, link, learners = tuple(training.raw.views), link_for(target), self._learners()
         width = sum(view.width for view in training.raw.views.values())
         counts = sorted({min(count, width) for count in ([self.keep] if self.keep else COUNTS)})

@@ -44,11 +44,8 @@ def _converted(view: View, form: str | None) -> View:
     """A view of graphs in another form. That involves single scans, so all folds share it."""
     if form is None:
         return view
-    if not isinstance(edges := view.layout, Edges):
-        raise InputError(
-            f"the models want one view in different forms ({form} among them), which only "
-            "connectomes allow. Fuse fewer kinds of model."
-        )
+    edges = view.layout
+    assert isinstance(edges, Edges)
     done = _CONVERTED.setdefault(view.matrix, {})
     if form not in done:
         layout, array = form_of(form).layout(edges), view.matrix.array
@@ -71,7 +68,7 @@ class Voter(Stored, tag="voter"):
     """A conversion that is still to be made of the view."""
     predictor: Predictor
     prior: Array
-    """The mean output among those it learned from."""
+    """The output that is no evidence: about the mean target of those it learned from."""
 
     def predict(self, cohort: Cohort) -> Array:
         """Outputs, which are the prior for samples that lack the view."""
@@ -101,8 +98,17 @@ class Fused(Predictor, tag="fused"):
         priors = np.array([voter.prior for voter in self.voters])[:, None]
         return linked(votes, self.link, SUREST) - linked(priors, self.link, SUREST)
 
+    def rebased(self, votes: Array) -> Array:
+        """The votes, had every voter's prior been the common one."""
+        priors = np.array([voter.prior for voter in self.voters])[:, None]
+        if self.link != "classes":
+            return votes - priors + self.prior
+        votes = self.prior * np.divide(votes, priors, out=np.ones_like(votes), where=priors > 0)
+        return votes / votes.sum(axis=2, keepdims=True)
+
     def join(self, votes: Array, present: Array) -> Array:
         if self.weights is None:
+            votes = self.rebased(votes)
             counts, total = present.sum(axis=0)[:, None], np.einsum("vnk,vn->nk", votes, present)
             return np.where(counts > 0, total / np.maximum(counts, 1), self.prior)
         matches = (present.T[:, None] == self.profiles).all(axis=2)
@@ -139,22 +145,37 @@ class Part:
         prior = self.fit.target.outputs.mean(axis=0)
         return Voter(self.view, self.form, self.fit.pipeline(), prior)
 
-    def held_out(self, size: int) -> Array:
-        """Outputs for all training rows, each made without that row."""
+    def held_out(self) -> Array:
+        """Outputs for its rows, each made without that row."""
         fit = self.fit
-        votes = np.tile(fit.target.outputs.mean(axis=0), (size, 1))
         if fit.held_out is not None:
-            votes[self.rows] = fit.held_out
-        elif len(set(fit.training.raw.groups)) >= CALIBRATION_FOLDS:
+            return fit.held_out
+        votes = np.tile(fit.target.outputs.mean(axis=0), (len(self.rows), 1))
+        if len(set(fit.training.raw.groups)) >= CALIBRATION_FOLDS:
             for inner, known, test in inner_splits(fit.training, fit.target, CALIBRATION_FOLDS):
                 refit = fit_member(self.model, inner, known)
-                votes[self.rows[test]] = refit.predict(fit.training.raw[test])
+                votes[test] = refit.predict(fit.training.raw[test])
         return votes
+
+
+def _neutral(votes: Array, target: Target) -> Array:
+    """The output at which held-out votes, once calibrated, equal the target's mean.
+
+    An overconfident model's lies far from that mean. Measured from the mean, its evidence would
+    lean one way for everyone who has its view.
+    """
+    link, prior = link_for(target), target.outputs.mean(axis=0)
+    scores = linked(votes, link, SUREST)
+    centre = scores.mean(axis=0)
+    if target.has_classes and prior.all() and np.ptp(scores, axis=0).any():
+        slope, intercept = rescaling(scores - centre, target)
+        centre += (linked(prior, link) - intercept) / slope
+    return outputs(centre, link)
 
 
 def _product(parts: Sequence[Part], target: Target) -> Fused:
     if not parts:
-        raise InputError("no model takes any of the views. Choose other `models` or `views`.")
+        raise InputError("nobody in a training set has a view that the models take. Add people.")
     voters, prior = tuple(part.voter() for part in parts), target.outputs.mean(axis=0)
     profiles = np.empty((0, len(parts)), dtype=bool)
     return Fused(voters, prior, link_for(target), np.ones((1, len(parts))), profiles)
@@ -223,6 +244,21 @@ class ViewModel(Member):
     views: Several[str] = ()
     """The views that it models, each on its own; by default, all that it takes."""
 
+    def taken(self, cohort: Cohort) -> Sequence[str]:
+        views = cohort.views
+        taken = [name for name in views if views[name].layout.representation in self.entry.views]
+        for name in self.views:
+            if name not in views:
+                raise InputError(f"`models` names no view: '{name}'. {suggest(name, views)}")
+            if name not in taken:
+                raise InputError(
+                    f"{self.method} takes no {views[name].layout.representation} view, such as "
+                    f"'{name}'. Give it other `views`."
+                )
+        if not taken:
+            raise InputError(f"{self.method} takes none of the views. Leave it out of `models`.")
+        return self.views or taken
+
 
 class LateFusion(Model):
     """Every model is fitted to every view, on the people who have that view."""
@@ -240,33 +276,36 @@ class LateFusion(Model):
         """The form that all models want; if they differ, each converts the view for itself."""
         return next(iter(forms)) if len(forms := self._forms(layout)) == 1 else None
 
-    def _parts(self, training: Training, target: Target) -> Iterator[Part]:
-        views = training.raw.views
+    def check(self, cohort: Cohort, target: Target | None) -> None:
         for member in self.models:
-            for name in member.views or views:
-                if name not in views:
-                    raise InputError(f"`models` names no view: '{name}'. {suggest(name, views)}")
-                layout = views[name].layout
-                if layout.representation not in member.entry.views:
-                    if member.views:
-                        raise InputError(
-                            f"{member.method} takes no {layout.representation} view, such as "
-                            f"'{name}'. Give it other `views`."
-                        )
-                elif training.raw.present[name].any():
-                    form = member.build().form(layout) if len(self._forms(layout)) > 1 else None
+            member.check(target)
+            member.taken(cohort)
+
+    def _parts(self, training: Training, target: Target) -> Iterator[Part]:
+        for member in self.models:
+            for name in member.taken(training.raw):
+                if training.raw.present[name].any():
+                    layout = training.raw.views[name].layout
+                    # A model of images makes its own form when it is not given one.
+                    converts = isinstance(layout, Edges) and len(self._forms(layout)) > 1
+                    form = member.build().form(layout) if converts else None
                     yield Part.learn(member, name, form, training, target)
 
     def fit(self, training: Training, target: Target) -> Fit:
+        self.check(training.raw, target)
         parts = list(self._parts(training, target))
         fused = _product(parts, target)
         if self.combine == "vote":
             return _fused_fit(
                 training, target, parts, replace(fused, weights=None), np.ones(len(parts))
             )
-        votes = np.array([part.held_out(len(target)) for part in parts])
+        voters, votes = [], np.empty((len(parts), *target.outputs.shape))
+        for part, voter, own in zip(parts, fused.voters, votes, strict=True):
+            held_out = part.held_out()
+            voters.append(replace(voter, prior=_neutral(held_out, part.fit.target)))
+            own[:], own[part.rows] = voters[-1].prior, held_out
         present = fused.present(training.raw)
-        fused = _stacked(fused, votes, present, target)
+        fused = _stacked(replace(fused, voters=tuple(voters)), votes, present, target)
         assert fused.weights is not None
         shares = fused.weights[-1] * fused.evidence(votes).std(axis=1).mean(axis=1)
         fit = _fused_fit(training, target, parts, fused, shares)
@@ -288,13 +327,16 @@ class CoTraining(Model):
     def form(self, layout: Layout) -> str | None:
         return self.learner.build().form(layout)
 
-    def _parts(self, training: Training, target: Target) -> list[Part]:
-        training, target, _ = labelled(training, target)
-        for name, view in training.raw.views.items():
+    def check(self, cohort: Cohort, target: Target | None) -> None:
+        self.learner.check(target)
+        for name, view in cohort.views.items():
             if view.layout.representation not in self.learner.entry.views:
                 raise InputError(
                     f"{self.learner.method} cannot take the view '{name}'. Change the `learner`."
                 )
+
+    def _parts(self, training: Training, target: Target) -> list[Part]:
+        training, target, _ = labelled(training, target)
         names = (name for name in training.raw.views if training.raw.present[name].any())
         return [Part.learn(self.learner, name, None, training, target) for name in names]
 
@@ -313,6 +355,7 @@ class CoTraining(Model):
         return proposed
 
     def fit(self, training: Training, target: Target) -> Fit:
+        self.check(training.raw, target)
         known, given, _ = labelled(training, target)
         values, shares = target.values.copy(), given.outputs.mean(axis=0)
         waiting = np.flatnonzero(np.isnan(values[:, 0]))

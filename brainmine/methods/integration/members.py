@@ -43,15 +43,18 @@ class Member(Settings):
         assert isinstance(model, Model)
         return model
 
+    def check(self, target: Target | None) -> None:
+        entry = self.entry
+        if target and target.kind not in entry.targets and not entry.splits_tasks(target.kind):
+            raise InputError(
+                f"{entry.name} takes {' or '.join(entry.targets)} targets, but {target.names[0]} "
+                f"is {target.kind}. Choose another model to go inside this one."
+            )
+
 
 def fit_member(model: Model, training: Training, target: Target) -> Fit:
     """Fit a model inside another, with the scaling that it asks for."""
     entry = entry_of(model)
-    if target.kind not in entry.targets:
-        raise InputError(
-            f"{entry.name} takes {' or '.join(entry.targets)} targets, but {target.names[0]} is "
-            f"{target.kind}. Choose another model to go inside this one."
-        )
     if training.preparation.covariates and "covariates" not in entry.tolerates:
         raise InputError(f"{entry.name} takes no `covariates`; give the model `covariates: []`.")
     preparation = replace(training.preparation, scaling=model.scaling)

@@ -128,6 +128,9 @@ class NaiveBayes(Model):
     def prior_views(self, cohort: Cohort) -> tuple[str, ...]:
         return ()
 
+    def check(self, cohort: Cohort, target: Target | None) -> None:
+        self.prior_views(cohort)
+
     def learn(
         self,
         training: Training,

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from brainmine.core.arrays import Array, generator
+from brainmine.core.arrays import Array, generator, members
 from brainmine.core.cohort import Cohort
 from brainmine.core.layouts import Layout
 from brainmine.core.series import Series
@@ -117,6 +117,16 @@ class Nets(Predictor, tag="multimodal-net"):
         return self.outputs(np.mean(scores, axis=0))
 
 
+def _profile_offsets(present: Array, responses: Array, classify: bool) -> Array:
+    """What each sample's combination of views says of its score. Prediction goes without it."""
+    offsets, overall = np.zeros(responses.shape), responses.mean(axis=0)
+    for rows in members(np.unique(present, axis=0, return_inverse=True)[1]):
+        mean = overall + (responses[rows] - overall).sum(axis=0) / (len(rows) + 1)
+        pair = np.array([mean, overall])
+        offsets[rows] = np.subtract(*(prior_scores(pair[:, None]) if classify else pair))
+    return offsets
+
+
 class MultimodalNet(Model):
     """Minimises `mean loss + sparsity |gates|_1 + decay |weights|^2 / 2`."""
 
@@ -165,12 +175,14 @@ class MultimodalNet(Model):
         if classify:
             head["biases"][-1] += prior_scores(responses[train])
         net = {"branches": trainer.pretrain(branches, train, self.pretraining), "head": head}
+        offsets = _profile_offsets(feed.present, responses, classify)
 
         def judge(trial: Parameters) -> float:
-            return neural.mean_loss(feed.scores(trial, check), responses[check], classify)
+            scores = offsets[check] + feed.scores(trial, check)
+            return neural.mean_loss(scores, responses[check], classify)
 
         limits = self.sparsity, self.steps, self.patience
-        return trainer.fine_tune(net, responses, classify, train, judge, *limits)
+        return trainer.fine_tune(net, responses, classify, train, judge, *limits, offsets)
 
     def fit(self, training: Training, target: Target) -> Fit:
         entry_of(self).require_extra()

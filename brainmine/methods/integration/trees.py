@@ -77,6 +77,12 @@ class Trees(Predictor, tag="trees"):
             tuple(views), roots, features, thresholds, children, np.vstack(values), base, link
         )
 
+    @classmethod
+    def leaf(cls, views: Sequence[str], value: Array) -> "Trees":
+        """The same outputs for everyone."""
+        nodes = np.array([-2]), np.zeros(1), np.full((1, 2), -1)
+        return cls(tuple(views), np.arange(1), *nodes, value[None], 0 * value, "identity")
+
     def reach(
         self,
         values: Array,
@@ -365,7 +371,14 @@ class Boosting(TreeModel):
             return booster.fit(_single(training.cohort), target.values[:, 0])
 
     def grow(self, training: Training, target: Target) -> Trees:
-        booster, views = self.booster(training, target), list(training.raw.views)
+        views = list(training.raw.views)
+        try:
+            booster = self.booster(training, target)
+        except ValueError as error:
+            if "worse than random" not in str(error):
+                raise
+            # AdaBoost's first tree did no better than chance, so there is no vote to count.
+            return Trees.leaf(views, target.outputs.mean(axis=0))
         grown = booster.estimators_
         trees = [part.tree_ for part in (grown if isinstance(grown, list) else grown.flat)]
         if not target.has_classes:
