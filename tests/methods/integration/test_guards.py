@@ -54,7 +54,8 @@ def test_a_vote_on_scores_does_not_follow_who_has_a_view():
 
 
 @pytest.mark.parametrize(
-    "keys", [{"method": "boosting", "algorithm": "adaboost"}, "view-factors", "meta-features", "gfa"]
+    "keys",
+    [{"method": "boosting", "algorithm": "adaboost"}, "view-factors", "meta-features", "gfa"],
 )
 def test_constant_features_give_the_class_shares(keys):
     cohort = views(a=np.ones((24, 3)))
@@ -88,6 +89,9 @@ def test_a_model_of_images_fuses_with_a_model_of_a_table():
     image = View.of(shifted(rng, labels, 27, 3), Voxels.of_shape((3, 3, 3)))
     cohort, dusk = views(image=image, table=shifted(rng, labels, 3, 1)), {"method": "dusk"}
     fusion = model(VOTE | {"models": [dusk, {"method": "ridge", "views": "table"}]})
-    alone = [(model(dusk), views(image=image)), (model("ridge"), views(table=cohort.views["table"]))]
+    alone = [
+        (model(dusk), views(image=image)),
+        (model("ridge"), views(table=cohort.views["table"])),
+    ]
     expected = np.mean([fitted(own, seen, labels).predict(seen) for own, seen in alone], axis=0)
     np.testing.assert_allclose(reloaded(fitted(fusion, cohort, labels)).predict(cohort), expected)
