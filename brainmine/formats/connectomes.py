@@ -24,10 +24,15 @@ def _with_row_names(path: Path) -> Numbers | None:
     names = [row[0] for row in rows[1:]]
     if not names or rows[0][-len(names) :] != names or {len(r) for r in rows[1:]} != {len(rows)}:
         return None
-    if len(set(names)) < len(names) and all(text.number(name) is not None for name in names):
-        return None  # the edges of a first region, or its gaps
     values, is_text = text.numbers(np.array([row[1:] for row in rows[1:]], dtype=object).ravel())
     return None if is_text.any() else Numbers(values.reshape(len(names), -1), tuple(names))
+
+
+def _is_framed(values: Array) -> bool:
+    """Whether the first row and column are the same labels, about an empty corner."""
+    gaps, labels = np.isnan(np.diag(values)), values[0, 1:]
+    distinct = len(set(labels)) == len(labels) and (labels % 1 == 0).all()
+    return bool(gaps[0] and not gaps.all() and distinct and (labels == values[1:, 0]).all())
 
 
 def _read(path: Path) -> Numbers:
@@ -40,9 +45,12 @@ def _read(path: Path) -> Numbers:
             return named
         raise
     # Atlas labels can pass for edges. They leave a column too many, or the corner alone empty.
-    gaps = np.isnan(np.diag(numbers.values))
-    doubtful = len(set(numbers.values.shape)) > 1 or (gaps[:1].all() and not gaps.all())
-    return (is_text and doubtful and _with_row_names(path)) or numbers
+    values = numbers.values
+    if len(values) != values.shape[1]:
+        return (is_text and _with_row_names(path)) or numbers
+    if is_text and not numbers.names and _is_framed(values):
+        return Numbers(values[1:, 1:], tuple(f"{label:.0f}" for label in values[0, 1:]))
+    return numbers
 
 
 def read_connectome(path: Path) -> Numbers:

@@ -78,6 +78,11 @@ def test_atlas_labels_around_a_matrix_are_not_edges(tmp_path, labels, unit):
     np.testing.assert_array_equal(read.values, counts + counts.T)
 
 
+def test_atlas_labels_are_known_below_a_title(tmp_path):
+    (tmp_path / "m.csv").write_text("Tracts\n,1001,49,10\n1001,0,4,2\n49,4,0,7\n10,2,7,0\n")
+    assert read_connectome(tmp_path / "m.csv").names == ("1001", "49", "10")
+
+
 @pytest.mark.parametrize("content", [",4,2\n4,,7\n2,7,\n", "nan,nan,nan\nnan,0,7\nnan,7,0\n"])
 def test_gaps_in_a_matrix_do_not_make_headings_of_its_first_region(tmp_path, content):
     (tmp_path / "m.csv").write_text(content)
