@@ -1,6 +1,8 @@
 """Recursive elimination and multiple kernel learning, each against peers on the same problem."""
 
+import sys
 from collections.abc import Iterator
+from importlib.util import find_spec, module_from_spec
 
 import cvxpy as cp
 import numpy as np
@@ -32,8 +34,13 @@ def _elimination() -> Race:
     values[:, :50] += 0.5 * labels[:, None]
     values, sizes = zscore(values), range(FEATURES - STEP, 0, -STEP)
     ours, order = timed(lambda: elimination.svm_rfe(values, labels[:, None], 1, sizes), 2)
-    peer = RFE(ScaledSvc(kernel="linear"), n_features_to_select=STEP, step=STEP)
-    theirs, _ = timed(lambda: peer.fit(values, labels))
+    # The peer is timed at its usual tolerance, but needs a tighter one to settle its selection.
+    usual, peer = (
+        RFE(ScaledSvc(kernel="linear", tol=tolerance), n_features_to_select=STEP, step=STEP)
+        for tolerance in (1e-3, 1e-10)
+    )
+    theirs, _ = timed(lambda: usual.fit(values, labels))
+    peer.fit(values, labels)
     work = f"`svm-rfe`, {PEOPLE} x {FEATURES:,}, {STEP:,} dropped a round"
     check = f"{peer.support_[order[:STEP]].sum():,} of {STEP:,} survivors shared"
     return Race(work, "scikit-learn's RFE", ours, theirs, 10, check=check)
@@ -67,6 +74,8 @@ def _lp_norm(count: int = 300) -> Race:
 
 
 def _alignment(count: int = 1000) -> Race:
+    # Other modules of this subpackage are in Python 2, so it is entered without being run.
+    sys.modules["mklaren.mkl"] = module_from_spec(find_spec("mklaren.mkl"))
     from mklaren.mkl.alignf import Alignf
 
     kernels, marks = _digits(count)

@@ -86,7 +86,7 @@ def costs() -> list[dict]:
             Fold(problem.splits[0] == 0).predict_many(learner, [problem.target])
         seconds = time.process_time() - start
         whole = seconds if isinstance(method, Miner) else 11 * seconds / 2
-        times = {"One fit (s)": f"{seconds:.1f}", "All folds (min)": f"{whole / 60:.1f}"}
+        times = {"One fit (s)": f"{seconds:.1f}", "All folds (s)": f"{whole:.0f}"}
         rows.append({"Method": f"`{entry.name}`"} | times)
     return rows
 

@@ -14,6 +14,8 @@ from brainmine.numerics.multiview.products import RankOne
 SINGLY_BELOW = 100
 FIRST_SWEEPS = 50
 ALTERNATIONS = 3
+# Among many features of noise, each round magnifies the last one's error.
+TOLERANCE = 1e-9
 
 
 def schedule(width: int, keep: int, step: float) -> Iterator[int]:
@@ -64,7 +66,7 @@ def svm_rfe(values: Array, responses: Array, cost: float, sizes: Iterable[int]) 
 
     `cost` is for a total variance of 1, so that it means the same in every round.
     """
-    survivors, machines = Survivors(values), Machines(responses)
+    survivors, machines = Survivors(values), Machines(responses, TOLERANCE)
     for size in sizes:
         variance = np.trace(survivors.products) / len(values)
         duals = machines.solve(survivors.products, cost / (variance if variance > 0 else 1))
