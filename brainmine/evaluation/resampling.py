@@ -21,6 +21,11 @@ MATCHED_SET = 6
 LEAST_CELL = 4
 
 
+def _alike(cohort: Cohort) -> Array:
+    """Samples of one site that have the same views."""
+    return codes(cohort.sites, *cohort.present.values())
+
+
 def _is_constant_within(labels: Array, values: Array) -> bool:
     first = np.unique(labels, return_index=True)[1][codes(labels)]
     return np.array_equal(values, values[first], equal_nan=True)
@@ -85,7 +90,7 @@ class Shuffler:
         nuisance: tuple[str, ...] = (),
         within: Array | None = None,
     ) -> "Shuffler":
-        strata = codes(cohort.sites) if within is None else codes(cohort.sites, within)
+        strata = _alike(cohort) if within is None else codes(_alike(cohort), within)
         fitted = np.zeros_like(target.values)
         if nuisance and target.classes:
             fit = _fit(cohort, nuisance, target.responses)
@@ -149,7 +154,7 @@ def permutation_split(
     `matched` on confounds as well, the test draws folds without looking at the target, and
     scores the real target on those too.
     """
-    cells = codes(cohort.sites, split)
+    cells = codes(_alike(cohort), split)
     people = np.array([len(set(cohort.groups[rows])) for rows in members(cells)])
     if not matched and np.median(people[cells]) >= LEAST_CELL:
         return split, split

@@ -26,6 +26,9 @@ class Method(Settings):
         """The per-scan conversion that it wants of a view, from `imaging.forms`."""
         return None
 
+    def check(self, cohort: Cohort, target: Target | None) -> None:
+        """Refuse keys that do not suit the views or the target, before anything is fitted."""
+
 
 class Predictor(Stored, ABC):
     """What remains of a fit when it is saved."""

@@ -97,7 +97,7 @@ def learn_in_blocks(
     view = cohort.views[name]
 
     def survey(values: Array) -> SiteSurvey:
-        Impute.learn(values).apply(values, cohort)
+        Impute.learn(values, cohort, preparation, controls).apply(values, cohort)
         return SiteSurvey.of(values, cohort, preparation.nuisance)
 
     # ComBat's priors pool all features, so it has a pass of its own.

@@ -38,6 +38,7 @@ def check(method: Method, cohort: Cohort, target: Target | None) -> None:
             f"every feature of {', '.join(cohort.views)} is constant or missing, so there is "
             "nothing to learn from. Check that the view names the right files or columns."
         )
+    method.check(cohort, target)
     if target is None:
         return
     if target.kind not in entry.targets and not entry.splits_tasks(target.kind):

@@ -78,18 +78,42 @@ class Step(Stored, ABC):
 
 @dataclass(frozen=True, eq=False)
 class Impute(Step, tag="impute"):
-    """Fill gaps with the training mean."""
+    """Fill gaps with the training mean, plus the effects that later steps will remove.
+
+    A plain mean would dilute those effects, and take on their opposite when they are removed.
+    """
 
     means: Array
+    variables: tuple[str, ...]
+    sites: tuple[str, ...]
+    centre: Array
+    slopes: Array
+    """Of the variables and then the sites, fitted on each feature's observed values."""
 
     @classmethod
-    def learn(cls, values: Array) -> "Impute":
-        observed = ~np.isnan(values)
-        totals = values.sum(axis=0, where=observed, dtype=float)
-        return cls(totals / np.maximum(observed.sum(axis=0), 1))
+    def learn(
+        cls, values: Array, cohort: Cohort, preparation: Preparation, controls: Array | None = None
+    ) -> "Impute":
+        sites = tuple(np.unique(cohort.sites).tolist()) if preparation.harmonise else ()
+        variables = preparation.nuisance if sites else preparation.confounds
+        design = _design(cohort, variables, sites)
+        if controls is not None and controls.any():
+            design, values = design[controls], values[controls]
+        means, slopes = projection.observed_fit(design, values)
+        return cls(means, variables, sites, design.mean(axis=0), slopes)
 
     def apply(self, values: Array, cohort: Cohort) -> None:
-        np.copyto(values, self.means.astype(values.dtype), where=np.isnan(values))
+        gapped = np.flatnonzero(np.isnan(values.sum(axis=1)))
+        design = _design(cohort, self.variables, self.sites) - self.centre
+        for row in gapped:
+            gaps = np.isnan(values[row])
+            values[row, gaps] = self.means[gaps] + design[row] @ self.slopes[:, gaps]
+
+
+def _design(cohort: Cohort, variables: tuple[str, ...], sites: tuple[str, ...]) -> Array:
+    return np.hstack(
+        [cohort.design(variables), cohort.sites[:, None] == np.array(sites, dtype=str)]
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +129,7 @@ class Tangent(Step, tag="tangent"):
 
     @classmethod
     def learn(cls, values: Array, layout: Edges) -> "Tangent":
-        typical = layout.matrices(Impute.learn(values).means, diagonal=1)
+        typical = layout.matrices(projection.observed_means(values), diagonal=1)
         typical = spd.spectral(lambda v: np.maximum(v, spd.LEAST_EIGENVALUE), typical)
         matrices = spd.complete(layout.matrices(values, diagonal=1), typical)
         return cls(layout, typical, spd.mean_whitener(matrices))
@@ -236,6 +260,12 @@ def learn_steps(
     preparation: Preparation, cohort: Cohort, name: str, controls: Array | None = None
 ) -> tuple[tuple[Step, ...], Array]:
     """The steps for one view of a training cohort, and the values that they give it."""
+    rows = np.flatnonzero(cohort.present.get(name, ()))
+    if preparation.harmonise and 1 < len(rows) < len(cohort):
+        # Imputed rows have no spread, and would make their site's look small.
+        own = controls[rows] if controls is not None and controls[rows].any() else None
+        steps = learn_steps(preparation, cohort[rows], name, own)[0]
+        return steps, apply_steps(steps, cohort, name)
     layout, values = cohort.views[name].layout, cohort.views[name].copy()
     return learn_in_place(preparation, cohort, layout, values, controls), values
 
@@ -257,7 +287,7 @@ def learn_in_place(
 
     if isinstance(layout, Edges) and _is_covariance(layout):
         take(Tangent.learn(values, layout))
-    take(Impute.learn(values))
+    take(Impute.learn(values, cohort, preparation, controls))
     rounding = _rounding(values)
     if preparation.harmonise:
         take(harmoniser(values, cohort, preparation.nuisance))

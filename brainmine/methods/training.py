@@ -120,7 +120,7 @@ class Training:
 
         def impute() -> tuple[tuple[Step, ...], Array]:
             values = self.raw.views[name].copy()
-            step = Impute.learn(values)
+            step = Impute.learn(values, self.raw, self.preparation)
             step.apply(values, self.raw)
             return (step,), values
 

@@ -106,8 +106,10 @@ class FitStage:
         return next(same, None) or self.shared_references.setdefault(key, plan)
 
     def _baselines(self) -> dict[str, Plan]:
-        """Ridge models that know the site, or the confounds and covariates, and nothing else."""
+        """Ridge models that know only the site, the confounds, or which views a sample has."""
         designs = {"site": one_hot(self.cohort.sites), "confounds": self.cohort.variables.values}
+        gapped = [present for present in self.cohort.present.values() if not present.all()]
+        designs["availability"] = np.reshape(gapped, (-1, len(self.cohort))).T.astype(float)
         plans = {}
         for name, design in designs.items():
             if design.shape[1] > (name == "site"):

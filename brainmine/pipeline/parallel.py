@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -49,5 +50,7 @@ def spread(tasks: Sequence[Callable[[], Outcome]], workers: int) -> Iterator[Out
     with threadpool_limits(1):
         yield from Parallel(backend="threading", pre_dispatch=workers, **options)(while_short())
     if waiting:
-        with parallel_config("loky", inner_max_num_threads=1):
+        with parallel_config("loky", inner_max_num_threads=1), warnings.catch_warnings():
+            # joblib replaces a worker whose memory grew, as a cached Gram matrix makes it.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs")
             yield from Parallel(**options)(delayed(task)() for task in waiting)

@@ -292,7 +292,9 @@ class Problem:
         """Fingerprints of what every method of the analysis depends on."""
         cohort = self.described
         return {
-            "samples": digest(self.names, cohort.people, cohort.groups, cohort.sites),
+            "samples": digest(
+                self.names, cohort.people, cohort.groups, cohort.sites, cohort.present
+            ),
             "target": digest(self.target),
             "seed": str(self.seed),
             "code": VERSION,

@@ -26,7 +26,12 @@ LABELS = {
     "mae": "Mean absolute error",
     "rmse": "RMSE",
 }
-BASELINES = {"chance": "chance", "site": "site alone", "confounds": "confounds alone"}
+BASELINES = {
+    "chance": "chance",
+    "site": "site alone",
+    "confounds": "confounds alone",
+    "availability": "knowing who has which view",
+}
 
 
 @dataclass(frozen=True)

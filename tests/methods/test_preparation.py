@@ -69,6 +69,22 @@ def test_confound_regression_equals_least_squares_on_training_rows(controls_only
     np.testing.assert_allclose(got, expected + x[rows].mean(axis=0))
 
 
+@pytest.mark.parametrize("harmonise", [False, True])
+def test_gaps_neither_dilute_a_confound_nor_carry_it(harmonise):
+    x, sites, age = sited()
+    gaps = np.random.default_rng(0).random(x.shape) < 0.3
+    gaps[::3] = True
+    gapped = cohort(np.where(gaps, np.nan, x), age, sites=sites, present={"v": ~gaps.all(axis=1)})
+    got = prepared(gapped, confounds=("c0",), harmonise=harmonise)
+    if harmonise:
+        assert np.abs([np.corrcoef(column, age)[0, 1] for column in got.T]).mean() < 0.02
+        return
+    for column, values, gap in zip(got.T, x.T, gaps.T, strict=True):
+        fit = LinearRegression().fit(age[~gap, None], values[~gap])
+        expected = np.where(gap, 0, values - fit.predict(age[:, None]))
+        np.testing.assert_allclose(column - column.mean(), expected, atol=1e-6)
+
+
 def test_gaps_and_scales_come_from_training_rows():
     x = np.array([[1, 5, np.nan], [3, 5, np.nan], [np.nan, 5, np.nan], [np.nan, 9, 1], [5, 9, 2]])
     got = prepared(cohort(x)[np.arange(3)], cohort(x)[np.array([3, 4])], scaling="centre")

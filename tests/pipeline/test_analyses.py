@@ -147,6 +147,22 @@ def test_a_cohort_can_be_described_without_a_target(lab):
         run(study(lab, target=None, mine=["edgewise"]))
 
 
+def test_who_has_a_view_is_not_mistaken_for_a_finding(tmp_path):
+    lab = write_cohort(tmp_path / "lab", people=80, effect=0)
+    for person in [*range(1, 64, 2), *range(0, 16, 2)]:
+        (lab / f"series/p{person:02}.npy").unlink()
+    scores = metrics(run(study(lab, require="any", models=["imsf"], permutations=19)), "imsf")
+    assert scores["baselines"]["availability"]["auc"] > 0.7
+    assert scores["baselines"]["availability"]["model_gain"]["low"] < 0
+    assert scores["p_permutation"] > 0.05
+
+
+def test_a_nested_models_views_are_checked_before_any_work(lab):
+    fusion = {"method": "late-fusion", "models": {"method": "ridge", "views": "fmr"}}
+    with pytest.raises(InputError, match="Did you mean 'fmri'"):
+        run(study(lab, models=[fusion]))
+
+
 def test_families_are_never_split(lab):
     edit_people(
         lab, lambda people: people.assign(family=np.arange(48) // 3, fold=np.arange(48) % 4)
