@@ -4,6 +4,10 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import nibabel
+import numpy as np
+import pandas as pd
+
 from brainmine.methods.registry import REGISTRY
 from brainmine.pipeline.folder import FORMAT
 from brainmine.pipeline.predict import predict
@@ -14,7 +18,9 @@ VIEWS = {
     "fmri": {"timeseries": "series/{id}.npy"},
     "tangent": {"timeseries": "series/{id}.npy", "connectivity": "tangent"},
     "anatomy": {"table": "measures.csv"},
+    "maps": {"images": "maps/{id}.nii"},
 }
+SMALL = {"forest": {"trees": 10}, "multimodal-net": {"nets": 1, "steps": 20, "pretraining": 0}}
 TARGETS = {
     "binary": "diagnosis",
     "multiclass": "stage",
@@ -23,36 +29,54 @@ TARGETS = {
 }
 
 
+def write_images(lab: Path) -> None:
+    """Each person's measures as a small volume."""
+    (lab / "maps").mkdir()
+    for name, row in pd.read_csv(lab / "measures.csv", index_col=0).iterrows():
+        image = nibabel.Nifti1Image(row.to_numpy("f4").reshape(2, 3, 2), np.eye(4))
+        image.to_filename(lab / f"maps/{name}.nii")
+
+
 def analyses() -> dict[str, dict]:
-    """Every model once, and every step of preparation."""
+    """Every model once, and the variants that store parts of their own."""
     quick = {"cv": {"folds": 2}, "permutations": 0, "halves": 0}
-    made = {kind: quick | {"target": target, "models": []} for kind, target in TARGETS.items()}
+    made = {
+        kind: quick | {"target": target, "site": "site", "models": []}
+        for kind, target in TARGETS.items()
+    }
     for entry in (entry for entry in REGISTRY.values() if "fit" in entry.stages):
         views = [
             name for name, kind in (("fmri", "graph"), ("anatomy", "vector")) if kind in entry.views
         ]
-        made[entry.targets[0]]["models"].append({"method": entry.name, "views": views})
+        small = SMALL.get(entry.name, {})
+        made[entry.targets[0]]["models"].append({"method": entry.name, "views": views} | small)
     adjusted = {
-        "site": "site",
         "harmonise": "combat",
         "confounds": "age",
         "covariates": "sex",
         "views": list(VIEWS),
     }
     for kind in ("binary", "multitask"):
-        made[kind]["models"].append(
-            {"method": "auto", "name": "adjusted"}
-            | {k: v for k, v in adjusted.items() if k != "site"}
+        made[kind]["models"].append({"method": "auto", "name": "adjusted"} | adjusted)
+    for method in ("cp", "dusk"):
+        made["binary"]["models"].append(
+            {"method": method, "name": f"{method}-maps", "views": "maps"}
         )
-        made[kind]["site"] = "site"
-    made["binary"] |= {"mine": ["edgewise"], "permutations": 3}
+    for method in ("mfl", "multiview-svm"):
+        made["multiclass"]["models"].append(
+            {"method": method, "name": f"{method}-classes", "views": ["fmri", "anatomy"]}
+        )
+    made["binary"]["mine"] = [{"method": "edgewise", "views": "fmri"}]
     return {name: analysis for name, analysis in made.items() if analysis["models"]}
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         lab = write_cohort(Path(name) / "lab", people=24)
-        root = run(study(lab, views=VIEWS, top={"analyses": analyses()})).root
+        write_images(lab)
+        finished = run(study(lab, views=VIEWS, top={"analyses": analyses()}))
+        assert not finished.failures, finished.failures
+        root = finished.root
         for model in root.glob("analyses/*/models/*"):
             table = predict(model, lab / "study.yaml", Path(name) / "scratch").table
             table.to_csv(
