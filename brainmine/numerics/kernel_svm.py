@@ -11,7 +11,9 @@ FLAT = 1e-12
 
 
 @njit(cache=True, nogil=True)
-def _solve(kernel: Array, duals: Array, slack: Array, low: Array, high: Array, tol: float) -> float:
+def solve_duals(
+    kernel: Array, duals: Array, slack: Array, low: Array, high: Array, tol: float
+) -> float:
     """Minimal optimisation with second-order choice of pairs (Fan, Chen and Lin 2005), in place.
 
     `duals` carry their label's sign, and `slack` is `labels - kernel @ duals`. Returns the offset.
@@ -62,7 +64,7 @@ def _path(kernel: Array, signs: Array, costs: Array, tol: float) -> tuple[Array,
             low[at], high[at] = min(costs[step] * signs[at], 0), max(costs[step] * signs[at], 0)
             duals[at] = min(max(factor * duals[at], low[at]), high[at])
             slack[at] = signs[at] - factor * (signs[at] - slack[at])
-        intercepts[step] = _solve(kernel, duals, slack, low, high, tol)
+        intercepts[step] = solve_duals(kernel, duals, slack, low, high, tol)
         for at in range(len(signs)):
             path[step, at] = duals[at]
     return path, intercepts

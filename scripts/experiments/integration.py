@@ -55,7 +55,9 @@ def _views(rng: np.random.Generator, *shapes: tuple[int, float]) -> list[np.ndar
     return [rng.standard_normal((len(LABELS), w)) + shift * LABELS[:, None] for w, shift in shapes]
 
 
-def _auc(keys: str | dict, arrays: list[np.ndarray], rows: int, known: int = TRAINING) -> float:
+def auc_on_new_people(
+    keys: str | dict, arrays: list[np.ndarray], rows: int, known: int = TRAINING
+) -> float:
     """On 1,000 new people, after training on the first `rows`, of whom `known` have labels."""
     views = {
         str(at): View.of(array, Columns.named(tuple(map(str, range(array.shape[1])))))
@@ -72,18 +74,22 @@ def _auc(keys: str | dict, arrays: list[np.ndarray], rows: int, known: int = TRA
 
 def few_labels(method: str, rng: np.random.Generator) -> tuple[float, float]:
     arrays = _views(rng, (40, 0.45), (40, 0.45))
-    return _auc(method, arrays, TRAINING, known=10), _auc(method, arrays, 10)
+    return auc_on_new_people(method, arrays, TRAINING, known=10), auc_on_new_people(
+        method, arrays, 10
+    )
 
 
 def noise_view(method: str, rng: np.random.Generator) -> tuple[float, float]:
     arrays = _views(rng, (5, 0.8), (1000, 0))
-    return _auc(method, arrays, TRAINING), _auc("ridge", [np.hstack(arrays)], TRAINING)
+    return auc_on_new_people(method, arrays, TRAINING), auc_on_new_people(
+        "ridge", [np.hstack(arrays)], TRAINING
+    )
 
 
 def missing_views(method: str, rng: np.random.Generator) -> tuple[float, float]:
     arrays = _views(rng, (40, 0.25), (40, 0.25))
     arrays[0][20:110], arrays[1][110:TRAINING] = np.nan, np.nan
-    return _auc(method, arrays, TRAINING), _auc(method, arrays, 20)
+    return auc_on_new_people(method, arrays, TRAINING), auc_on_new_people(method, arrays, 20)
 
 
 PLANTED: list[tuple[str, Callable, str, tuple[str, ...]]] = [

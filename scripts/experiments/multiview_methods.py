@@ -17,7 +17,7 @@ from scripts.experiments.integration import (
     COHORTS,
     LABELS,
     TRAINING,
-    _auc,
+    auc_on_new_people,
     missing_views,
     noise_view,
 )
@@ -29,7 +29,9 @@ def product_of_views(method: str | dict, rng: np.random.Generator) -> tuple[floa
     """The class is the sign of one view's first feature times the other's."""
     first, second = rng.standard_normal((2, len(LABELS), 10))
     second[:, 0] = np.abs(second[:, 0]) * np.sign(first[:, 0]) * (2 * LABELS - 1)
-    return _auc(method, [first, second], TRAINING), _auc("svm", [first, second], TRAINING)
+    return auc_on_new_people(method, [first, second], TRAINING), auc_on_new_people(
+        "svm", [first, second], TRAINING
+    )
 
 
 PRODUCTS = (

@@ -19,6 +19,7 @@ from brainmine.methods.multiview.incomplete import closest
 from brainmine.methods.multiview.tuning import Split
 from brainmine.methods.preparation import Preparation
 from brainmine.methods.registry import REGISTRY
+from tests import studies
 from tests.cohorts import columns
 from tests.methods import test_contract as contract
 
@@ -129,6 +130,26 @@ def test_mkl_scores_uniform_weights_beside_its_own():
     assert fit.details["kernel_weights"]["v0"] > 0.5
 
 
+@pytest.mark.parametrize("rule", ["polynomial", "generalised"])
+def test_a_nonlinear_kernels_gain_is_not_credited_to_its_weights(rule):
+    first, second = drawn((2, 0), (2, 0))
+    second[:, 0] = np.abs(second[:, 0]) * np.sign(first[:, 0]) * (2 * LABELS - 1)
+    details = fitted("mkl", cohort_of([first, second]), rule=rule).details
+    learned, uniform = (details["inner_scores"][key]["auc"] for key in ("learned", "uniform"))
+    assert uniform > 0.75
+    assert learned == pytest.approx(uniform, abs=0.05)
+    assert sum(details["kernel_weights"].values()) == pytest.approx(1)
+
+
+def test_the_report_shows_kernel_weights_and_the_score_of_equal_ones(lab):
+    models = ["mkl", {"method": "mkl", "name": "equal", "rule": "uniform"}]
+    finished = studies.run(studies.study(lab, models=models), "report")
+    page, details = finished.report.read_text(), studies.metrics(finished, "mkl")["details"]
+    assert f"anatomy {details['kernel_weights']['anatomy']:.0%}" in page
+    assert f"{details['inner_scores']['uniform']['auc']:.2f} with equal weights" in page
+    assert page.count("with learned weights") == 1
+
+
 def test_uniform_weights_on_real_mice_rank_them_as_scikit_learn_does(data):
     gene, lipid, genotype = (
         pd.read_csv(data / f"benchmarks/nutrimouse/{n}.csv").to_numpy()
@@ -165,6 +186,33 @@ def test_an_unseen_profile_is_predicted_from_the_views_that_it_has(name):
     first, second = drawn((5, 1), (5, 1))
     second[TEST] = np.nan
     assert auc(fitted(name, cohort := cohort_of([first, second])), cohort) > 0.8
+
+
+@pytest.mark.parametrize("name", ["imsf", "isfs"])
+def test_people_whose_only_view_goes_unused_are_listed(name):
+    first, second = drawn((4, 1), (4, 1))
+    first[:5], second[5:] = np.nan, np.nan
+    table = fitted(name, cohort_of([first, second]), alpha=0.1).files()["profiles.tsv"]
+    assert table[["profile", "samples", "model"]].to_numpy().tolist() == [
+        ["v0", 95, "v0"],
+        ["v1", 5, "v0"],
+    ]
+    assert table["view_weight"][1] == 0
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("name", ["imsf", "isfs"])
+def test_a_view_that_no_control_has_cannot_be_adjusted_on_controls_and_is_left_out(name):
+    first, second, confound = drawn((3, 1), (3, 1), (1, 0))
+    second[LABELS == 0] = np.nan
+    preparation = Preparation(confounds=("c0",), controls_only=True, scaling="standardise")
+
+    def predicted(*arrays):
+        cohort = cohort_of(arrays, variables=columns(confound, "c"))
+        learner = Learner(REGISTRY[name].method(), cohort, preparation)
+        return learner.fit(Target.of_classes(LABELS), TRAIN).predict(cohort[TEST])
+
+    np.testing.assert_allclose(predicted(first, second), predicted(first))
 
 
 def test_imsf_reaches_the_conic_optimum_on_views_standardised_where_observed():

@@ -101,8 +101,10 @@ class Observed:
 
     @cached_property
     def views(self) -> tuple[str, ...]:
-        raw = self.training.raw
-        return tuple(name for name in raw.views if raw.present[name].any())
+        """Those that can be prepared: someone has them, and a control if controls are needed."""
+        raw, controls = self.training.raw, self.training.controls
+        rows = controls if controls is not None and controls.any() else slice(None)
+        return tuple(name for name in raw.views if raw.present[name][rows].any())
 
     @cached_property
     def has(self) -> Array:
@@ -228,7 +230,7 @@ def _profile_table(observed: Observed, predictor: ByProfile) -> pd.DataFrame:
     for profile, model in zip(
         observed.seen, closest(predictor.profiles, observed.seen), strict=True
     ):
-        for at in np.flatnonzero(profile & predictor.profiles[model]):
+        for at in np.flatnonzero(profile):
             own = predictor.weights[views[at]]
             weights = own[:, model % own.shape[1]] * predictor.mixing[model, at]
             rows.append(

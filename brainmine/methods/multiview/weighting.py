@@ -164,6 +164,10 @@ class Mkl(Normed):
             scores = np.square(weighting.mixed(across, unit * found.weights)) @ found.duals
             yield Candidate({"cost": cost}, scores, partial(finish, found))
 
+    @property
+    def sparsities(self) -> Sequence[float]:
+        return SPARSITIES if self.sparsity is None else (self.sparsity,)
+
     def _generalised(self, split: Split) -> Iterator[Candidate]:
         cohort, responses = split.training.cohort, split.target.responses
         distances, everyone, owners, units = _distances(split, self.features)
@@ -178,28 +182,33 @@ class Mkl(Normed):
                 roots = np.sqrt(gamma, dtype=float)
                 kernels.append(ViewKernel(name, columns, roots, values * roots, 1.0))
                 squares[name] = -gamma * weighting.FeatureDistances(values).against(pairs)
-            totals = {
-                n: float((gamma * cohort.views[n].values.var(0)).sum())
-                for n, gamma in gammas.items()
-            }
+            totals = np.array([g @ cohort.views[n].values.var(0) for n, g in gammas.items()])
+            shares = dict(zip(gammas, (totals / (totals.sum() or 1)).tolist(), strict=True))
             return Learned(
                 machine(ProductKernel(tuple(kernels), 0.0), slope * found.duals, intercept),
                 partial(tables.importances, cohort, split.target, squares, kept, gamma=gammas),
-                {"kernel_weights": totals, "converged": found.converged},
+                {"kernel_weights": shares, "converged": found.converged},
                 selects=self.features is not None,
             )
 
-        for sparsity in SPARSITIES if self.sparsity is None else (self.sparsity,):
+        for sparsity in self.sparsities:
             found = weighting.generalised(distances, responses, self.cost or 1, sparsity)
             scores = np.exp(-everyone.total(found.weights)[:, split.rows]) @ found.duals
             yield Candidate({"sparsity": sparsity}, scores, partial(finish, found))
 
+    def _with_equal_weights(self) -> "Mkl":
+        """Of the same form, or the gain of a nonlinear kernel would pass for that of weighing."""
+        if self.rule == "generalised":
+            return _EqualGaussians(**self.model_dump())
+        keys = {"radius": 0.0} if self.rule == "polynomial" else {"rule": "uniform"}
+        return self.model_copy(update=keys)
+
     def fit(self, training: Training, target: Target) -> LearnedFit:
         fit = super().fit(training, target)
-        own = uniform = fit.held_out
-        if self.rule != "uniform":
-            uniform = self.model_copy(update={"rule": "uniform"}).choose(training, target).held_out
-        assert own is not None and uniform is not None
+        if self.rule == "uniform":
+            return fit
+        own, uniform = fit.held_out, self._with_equal_weights().choose(training, target).held_out
+        assert own is not None
         scores = {
             "learned": _held_out_scores(target, own),
             "uniform": _held_out_scores(target, uniform),
@@ -207,6 +216,23 @@ class Mkl(Normed):
         table = pd.DataFrame(scores).T.reset_index(names="weights")
         learned = replace(fit.learned, files=lambda: {"uniform.tsv": table})
         return replace(fit, learned=learned, details={"inner_scores": scores})
+
+
+class _EqualGaussians(Mkl):
+    """`generalised` with one weight for all, which sets only the width."""
+
+    def candidates(self, split: Split) -> Iterator[Candidate]:
+        _, everyone, _, _ = _distances(split, self.features)
+        mean = everyone.total(np.full(len(everyone), 1 / len(everyone)))[:, split.rows]
+        within = weighting.ViewDistances(mean[None, split.rows])
+        for sparsity in self.sparsities:
+            found = weighting.generalised(within, split.target.responses, self.cost or 1, sparsity)
+            scores = np.exp(-found.weights * mean) @ found.duals
+            yield Candidate({"sparsity": sparsity}, scores, _only_scored)
+
+
+def _only_scored(slope: float, intercept: Array) -> Learned:
+    raise NotImplementedError("a baseline makes no predictor")
 
 
 def _distances(

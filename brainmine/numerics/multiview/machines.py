@@ -3,7 +3,7 @@
 import numpy as np
 
 from brainmine.core.arrays import Array
-from brainmine.numerics.kernel_svm import _solve
+from brainmine.numerics.kernel_svm import solve_duals
 
 TOLERANCE = 1e-4
 
@@ -29,7 +29,7 @@ class Machines:
         slack = self.signs - self.duals @ kernel
         for at in np.flatnonzero(np.ptp(self.signs, axis=1)):
             arguments = self.duals[at], slack[at], low[at], high[at], self.tolerance
-            self.intercepts[at] = _solve(kernel, *arguments)
+            self.intercepts[at] = solve_duals(kernel, *arguments)
         self.objective = float(np.vdot(self.duals, self.signs + slack)) / 2
         return self.duals.T.copy()
 
@@ -45,5 +45,5 @@ def minimise_in_l1_ball(hessian: Array, linear: Array, start: Array) -> Array:
     unit = max(hessian.max(), np.abs(linear).max(), 1e-300)
     kernel = corners @ hessian @ corners.T / unit
     slack = corners @ linear / unit - kernel @ shares
-    _solve(kernel, shares, slack, np.zeros(len(shares)), np.ones(len(shares)), 1e-9)
+    solve_duals(kernel, shares, slack, np.zeros(len(shares)), np.ones(len(shares)), 1e-9)
     return shares @ corners
