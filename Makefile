@@ -14,7 +14,7 @@ demo: $(VENV)/.installed
 	$(BIN)/brainmine demo
 
 test: $(VENV)/.with-test
-	$(BIN)/pytest -n auto --maxprocesses 4
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4
 
 lint: $(VENV)/.with-lint
 	$(BIN)/ruff check .

@@ -97,7 +97,7 @@ class Impute(Step, tag="impute"):
         sites = tuple(np.unique(cohort.sites).tolist()) if preparation.harmonise else ()
         variables = preparation.nuisance if sites else preparation.confounds
         design = _design(cohort, variables, sites)
-        if controls is not None and controls.any():
+        if controls is not None:
             design, values = design[controls], values[controls]
         means, slopes = projection.observed_fit(design, values)
         return cls(means, variables, sites, design.mean(axis=0), slopes)
@@ -263,7 +263,7 @@ def learn_steps(
     rows = np.flatnonzero(cohort.present.get(name, ()))
     if preparation.harmonise and 1 < len(rows) < len(cohort):
         # Imputed rows have no spread, and would make their site's look small.
-        own = controls[rows] if controls is not None and controls[rows].any() else None
+        own = None if controls is None else controls[rows]
         steps = learn_steps(preparation, cohort[rows], name, own)[0]
         return steps, apply_steps(steps, cohort, name)
     layout, values = cohort.views[name].layout, cohort.views[name].copy()
@@ -280,6 +280,8 @@ def learn_in_place(
 ) -> tuple[Step, ...]:
     """Learn each step from `values`, and apply it to them before learning the next."""
     steps: list[Step] = []
+    if controls is not None and not controls.any():
+        controls = None  # as among those who have a view that only patients were given
 
     def take(step: Step) -> None:
         step.apply(values, cohort)

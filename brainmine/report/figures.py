@@ -100,6 +100,8 @@ def _connectome(result: MethodResult) -> Figure | None:
     file = result.root / "views" / view / "regions.tsv"
     if not file.is_file() or "x" not in (regions := read_tsv(file)):
         return None
+    if "effect_size" in table and (table["effect"] >= 0).all() and "weight" not in table:
+        table = table.assign(effect=np.copysign(table["effect"], table["effect_size"].fillna(1)))
     position = {label: at for at, label in enumerate(regions["label"])}
     weights = np.zeros((len(regions), len(regions)))
     for row in table[table["view"] == view].head(DRAWN_EDGES)[::-1].itertuples():
