@@ -1,5 +1,7 @@
 """Ridge regression in the eigenbasis of its kernel, with exact leave-group-out residuals."""
 
+from functools import cached_property
+
 import numpy as np
 
 from brainmine.core.arrays import Array, members
@@ -42,12 +44,22 @@ class HeldOutRidge:
             ]
         return self._inverses[alpha]
 
-    def residuals(self, responses: Array, projected: Array, alpha: float) -> Array:
-        """Held-out residuals (samples x responses). An infinite alpha fits N alone."""
-        spectrum = self._hat_spectrum(alpha)
-        rank = len(spectrum)
-        errors = self.vectors[:, :rank] @ (spectrum[:, None] * projected[:rank])
-        np.subtract(responses, errors, out=errors)
+    @cached_property
+    def _rough_vectors(self) -> Array:
+        return self.vectors[:, self.unpenalised :].astype(np.float32)
+
+    def residuals(
+        self, responses: Array, projected: Array, alpha: float, rough: bool = False
+    ) -> Array:
+        """Held-out residuals (samples x responses). An infinite alpha fits N alone.
+
+        `rough` fits X in single precision, which is twice as fast and enough to compare alphas.
+        """
+        spectrum, free = self._hat_spectrum(alpha), self.unpenalised
+        errors = responses - self.vectors[:, :free] @ projected[:free]
+        if len(spectrum) > free:
+            vectors = self._rough_vectors if rough else self.vectors[:, free:]
+            errors -= vectors @ (spectrum[free:, None] * projected[free:]).astype(vectors.dtype)
         for batch, inverse in zip(self.batches, self._block_inverses(alpha), strict=True):
             if batch.size == len(batch) == len(errors):
                 errors[batch[:, 0]] *= inverse[:, 0]

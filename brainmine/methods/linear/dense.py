@@ -140,7 +140,7 @@ def _ridge_part(
         return np.einsum("ij,ij->j", left, right).reshape(-1, width).sum(axis=1)
 
     def losses(alphas: Array) -> Array:
-        errors = (ridge.residuals(responses, projected, alpha) for alpha in alphas)
+        errors = (ridge.residuals(responses, projected, alpha, rough=True) for alpha in alphas)
         return np.array(
             [loss(unexplained, np.subtract(unexplained, e, out=e), total) for e in errors]
         )
@@ -260,9 +260,10 @@ class Logistic(DenseModel):
         def loss(scores: Array, offsets: Array) -> Array:
             return log_loss(scores + offsets, target.responses)
 
-        # The logistic loss is a quarter as curved as the squared one, or less.
-        grid = ALPHAS / 10 if self.alpha is None else _grid(self.alpha)
-        part, free = _tuned_by_folds(training, target, logistic_ridge, loss, grid)
+        # The logistic loss is a quarter as curved as the squared one, or less. Weak penalties
+        # are slow to solve, so they are tried only for as long as they help.
+        grid = ALPHAS[:6] / 10 if self.alpha is None else _grid(self.alpha)
+        part, free = _tuned_by_folds(training, target, logistic_ridge, loss, grid, extensions=7)
         return Solution([part], free)
 
 
