@@ -72,7 +72,8 @@ def write_study(path, keys):
 def run(path, through="fit", **options):
     """Run a study, by default without its report, and refuse unexpected errors."""
     finished = Run.from_file(path, **({"workers": 1} | options)).execute(through)
-    assert not [reason for reason in finished.failures.values() if "unexpected" in reason]
+    unexpected = [reason for reason in finished.failures.values() if "unexpected" in reason]
+    assert not unexpected, unexpected
     return finished
 
 

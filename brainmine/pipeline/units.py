@@ -100,7 +100,7 @@ def why_stale(root: Path, unit: Unit, record: Record | None) -> str:
     return ""
 
 
-def attempt(unit: Unit) -> tuple[Result, str]:
+def attempt(unit: Unit, retries: int = 5) -> tuple[Result, str]:
     """The result, or why there is none. Faults of the machine, such as a full disk, propagate."""
     try:
         return unit.work(), ""
@@ -109,6 +109,9 @@ def attempt(unit: Unit) -> tuple[Result, str]:
     except OSError:
         raise
     except Exception as error:
+        # Early releases of Python 3.11 fail by chance when two threads parse, as `np.load` does.
+        if retries and isinstance(error, SystemError) and "AST constructor" in str(error):
+            return attempt(unit, retries - 1)
         message = f"unexpected {type(error).__name__}: {error}. Please report it."
         return Result(info={"traceback": traceback.format_exc()}), message
 

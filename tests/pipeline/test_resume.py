@@ -11,6 +11,7 @@ import pytest
 from brainmine.core.errors import InputError
 from brainmine.pipeline import parallel
 from brainmine.pipeline.folder import claim
+from brainmine.pipeline.units import Result, Unit, attempt
 from tests.studies import computed, edit_people, results, run, study
 
 FULL = {"site": "site", "permutations": 19, "halves": 2, "bootstraps": 3, "mine": ["edgewise"]}
@@ -151,6 +152,17 @@ def test_worker_processes_give_the_results_of_one_thread(lab, monkeypatch):
     assert len(set(parallel.spread([os.getpid] * 8, 2)) - {os.getpid()}) > 0
     keys = FULL | {"cv": {"folds": 6}, "halves": 5}
     assert results(run(study(lab, **keys), workers=2).root) == clean(lab, **keys)
+
+
+def test_pythons_threaded_parsing_fault_does_not_fail_a_unit():
+    faults = [SystemError("AST constructor recursion depth mismatch (before=60, after=57)")] * 2
+
+    def work():
+        if faults:
+            raise faults.pop()
+        return Result(info={"done": True})
+
+    assert attempt(Unit("scan", {}, work)) == (Result(info={"done": True}), "")
 
 
 def test_a_second_run_on_a_folder_is_refused(lab):

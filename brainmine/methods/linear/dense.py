@@ -25,6 +25,8 @@ from brainmine.numerics.tuning import tune
 
 # Kernels have a mean diagonal of 1, so one grid suits data of any size or unit.
 ALPHAS = np.logspace(2, -2, 9)
+# Weaker penalties leave residuals too small for single precision.
+ROUGH_ALPHA = 0.05
 
 Solver = Callable[[Array, Array, Array, Array], tuple[Array, Array]]
 """(features, free columns, responses, penalties) to weights of the first two, per penalty."""
@@ -140,7 +142,7 @@ def _ridge_part(
         return np.einsum("ij,ij->j", left, right).reshape(-1, width).sum(axis=1)
 
     def losses(alphas: Array) -> Array:
-        errors = (ridge.residuals(responses, projected, alpha, rough=True) for alpha in alphas)
+        errors = (ridge.residuals(responses, projected, a, rough=a >= ROUGH_ALPHA) for a in alphas)
         return np.array(
             [loss(unexplained, np.subtract(unexplained, e, out=e), total) for e in errors]
         )
