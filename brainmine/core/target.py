@@ -10,7 +10,6 @@ from brainmine.core.arrays import Array
 TargetKind = Literal["binary", "multiclass", "continuous", "multitask", "multilabel"]
 CLASSES: tuple[TargetKind, ...] = ("binary", "multiclass")
 SINGLE: tuple[TargetKind, ...] = (*CLASSES, "continuous")
-ANY_TARGET: tuple[TargetKind, ...] = (*SINGLE, "multitask", "multilabel")
 
 
 @dataclass(frozen=True, eq=False)

@@ -66,7 +66,7 @@ class FitStage:
             cache(self._shuffler),
             cache(self._permutation_folds),
         )
-        self.models = {settings.name: self._model(settings) for settings in self.analysis.models}
+        self.models = {s.name: self._model(s, f"models/{s.name}") for s in self.analysis.models}
         self.baselines = self._baselines()
         self.shared_references: dict[str, Plan] = {}
         self.references = {
@@ -88,22 +88,18 @@ class FitStage:
         done = results.Finished(folder, f"{CACHE}/{folder}", method, [])
         return Plan(folder, learner, inputs | {"fitting code": VERSION}, done)
 
-    def _model(self, settings: MethodSettings) -> Plan:
+    def _model(self, settings: MethodSettings, folder: str) -> Plan:
         model, cohort, preparation, inputs = self.problem.setting(settings)
         assert isinstance(model, Model)
         unlabelled = self.problem.unlabelled(settings)
         learner = Learner(model, cohort, preparation, self.problem.seed, unlabelled)
-        return self._plan(f"models/{settings.name}", settings.method, learner, inputs)
+        return self._plan(folder, settings.method, learner, inputs)
 
     def _reference(self, settings: MethodSettings) -> Plan:
         """One plan for all models that want this reference, which may be one of those."""
-        model, cohort, preparation, inputs = self.problem.setting(settings)
-        assert isinstance(model, Model)
-        key, learner = digest(inputs), Learner(model, cohort, preparation, self.problem.seed)
-        name = digest(settings)[:12]
-        plan = self._plan(f"references/{name}", settings.method, learner, inputs)
+        plan = self._model(settings, f"references/{digest(settings)[:12]}")
         same = (other for other in self.models.values() if other.inputs == plan.inputs)
-        return next(same, None) or self.shared_references.setdefault(key, plan)
+        return next(same, None) or self.shared_references.setdefault(digest(plan.inputs), plan)
 
     def _baselines(self) -> dict[str, Plan]:
         """Ridge models that know only the site, the confounds, or which views a sample has."""
