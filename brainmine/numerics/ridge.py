@@ -8,6 +8,7 @@ from brainmine.core.arrays import Array, members
 
 # A group that alone determines an unpenalised term has no held-out residual: it gets zero.
 SINGULAR_GUARD = 1e-10
+CACHED_VALUES = 1 << 16
 
 
 class HeldOutRidge:
@@ -19,34 +20,37 @@ class HeldOutRidge:
     """
 
     def __init__(self, vectors: Array, eigenvalues: Array, nuisance: Array, groups: Array) -> None:
-        self.vectors = np.hstack([nuisance, vectors])
-        self.eigenvalues = eigenvalues
-        self.unpenalised = nuisance.shape[1]
-        rows = members(groups)
-        sizes = sorted({len(group) for group in rows})
-        self.batches = [np.array([g for g in rows if len(g) == size]) for size in sizes]
+        self.vectors, self.eigenvalues, self.nuisance = vectors, eigenvalues, nuisance
+        self.groups = groups
         self._inverses: dict[float, list[Array]] = {}
 
-    def project(self, responses: Array) -> Array:
-        return self.vectors.T @ responses
-
-    def _hat_spectrum(self, alpha: float) -> Array:
-        shrunk = np.empty(0) if np.isinf(alpha) else self.eigenvalues / (self.eigenvalues + alpha)
-        return np.concatenate([np.ones(self.unpenalised), shrunk])
-
-    def _block_inverses(self, alpha: float) -> list[Array]:
-        if alpha not in self._inverses:
-            roots = np.sqrt(self._hat_spectrum(alpha))
-            blocks = (self.vectors[batch, : len(roots)] * roots for batch in self.batches)
-            self._inverses[alpha] = [
-                np.linalg.inv((1 + SINGULAR_GUARD) * np.eye(block.shape[1]) - block @ block.mT)
-                for block in blocks
-            ]
-        return self._inverses[alpha]
+    @cached_property
+    def _batches(self) -> list[Array]:
+        """Groups x members, for groups of each size."""
+        rows = members(self.groups)
+        sizes = sorted({len(group) for group in rows})
+        return [np.array([g for g in rows if len(g) == size]) for size in sizes]
 
     @cached_property
     def _rough_vectors(self) -> Array:
-        return self.vectors[:, self.unpenalised :].astype(np.float32)
+        return self.vectors.astype(np.float32)
+
+    def project(self, responses: Array) -> Array:
+        return np.vstack([self.nuisance.T @ responses, self.vectors.T @ responses])
+
+    def _hat_blocks(self, batch: Array, shrinkage: Array) -> Array:
+        """H within each group of a batch."""
+        runs = np.array_split(batch, 1 + batch.size * len(shrinkage) // CACHED_VALUES)
+        blocks = [(rows * shrinkage) @ rows.mT for rows in (self.vectors[run] for run in runs)]
+        return np.concatenate(blocks) + self.nuisance[batch] @ self.nuisance[batch].mT
+
+    def _block_inverses(self, alpha: float, shrinkage: Array) -> list[Array]:
+        if alpha not in self._inverses:
+            hats = (self._hat_blocks(batch, shrinkage) for batch in self._batches)
+            self._inverses[alpha] = [
+                np.linalg.inv((1 + SINGULAR_GUARD) * np.eye(hat.shape[1]) - hat) for hat in hats
+            ]
+        return self._inverses[alpha]
 
     def residuals(
         self, responses: Array, projected: Array, alpha: float, rough: bool = False
@@ -55,12 +59,14 @@ class HeldOutRidge:
 
         `rough` fits X in single precision, which is twice as fast and enough to compare alphas.
         """
-        spectrum, free = self._hat_spectrum(alpha), self.unpenalised
-        errors = responses - self.vectors[:, :free] @ projected[:free]
-        if len(spectrum) > free:
-            vectors = self._rough_vectors if rough else self.vectors[:, free:]
-            errors -= vectors @ (spectrum[free:, None] * projected[free:]).astype(vectors.dtype)
-        for batch, inverse in zip(self.batches, self._block_inverses(alpha), strict=True):
+        shrinkage, free = self.eigenvalues / (self.eigenvalues + alpha), self.nuisance.shape[1]
+        errors = responses - self.nuisance @ projected[:free]
+        if shrinkage.any():
+            vectors = self._rough_vectors if rough else self.vectors
+            errors -= vectors @ (shrinkage[:, None] * projected[free:]).astype(vectors.dtype)
+        for batch, inverse in zip(
+            self._batches, self._block_inverses(alpha, shrinkage), strict=True
+        ):
             if batch.size == len(batch) == len(errors):
                 errors[batch[:, 0]] *= inverse[:, 0]
             else:
@@ -70,7 +76,7 @@ class HeldOutRidge:
     def coefficients(self, projected: Array, alphas: Array) -> Array:
         """Weights on the principal components `vectors * sqrt(eigenvalues)`, per response."""
         eigenvalues = self.eigenvalues[:, None]
-        return np.sqrt(eigenvalues) / (eigenvalues + alphas) * projected[self.unpenalised :]
+        return np.sqrt(eigenvalues) / (eigenvalues + alphas) * projected[self.nuisance.shape[1] :]
 
 
 def ridge_path(

@@ -63,15 +63,21 @@ def keep_to_one_thread() -> None:
     threadpool_limits(1)
 
 
-def spread(tasks: Sequence[Callable[[], Outcome]], workers: int) -> Iterator[Outcome]:
-    """Outcomes as they finish. Work starts on threads, and moves to processes if it proves long."""
+def spread(
+    tasks: Sequence[Callable[[], Outcome]], workers: int, bytes_each: int = 0
+) -> Iterator[Outcome]:
+    """Outcomes as they finish. Work starts on threads, and moves to processes if it proves long.
+
+    Work on large arrays stays: it is seldom in Python, and threads share one Gram matrix.
+    """
     waiting, start = deque(tasks), time.monotonic()
+    may_move = workers > 1 and bytes_each <= WORKER_BYTES
 
     def while_short() -> Iterator[object]:
         while waiting:
             spent, begun = time.monotonic() - start, len(tasks) - len(waiting)
             long = spent > TRIAL_SECONDS and spent * len(waiting) > WORTH_PROCESSES_SECONDS * begun
-            if long and workers > 1 and begun >= workers and len(waiting) > 1:
+            if long and may_move and begun >= workers and len(waiting) > 1:
                 return
             yield delayed(waiting.popleft())()
 

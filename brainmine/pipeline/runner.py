@@ -1,8 +1,6 @@
 """Deciding which units are stale, and running those."""
 
-import gc
 import os
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -29,7 +27,6 @@ if TYPE_CHECKING:
     from brainmine.pipeline.cluster import Cluster
 
 SMALL_BATCH = 16
-COLLECT_AFTER_SECONDS = 3
 LOCAL_STAGES = ("load", "report")
 """Too brief to wait in a cluster's queue for."""
 
@@ -71,16 +68,11 @@ def _perform_batch(
         result, error = attempt(unit)
         return Record(unit.inputs, {}, result.info, error)
 
-    start = time.monotonic()
     try:
         return {unit.name: run(unit) for unit in batch.units}
     finally:
         if batch.shared:
             batch.shared.clear()
-        # A fit and its shared work refer to each other, and Python's collector counts objects,
-        # not the gigabytes in them.
-        if time.monotonic() - start > COLLECT_AFTER_SECONDS:
-            gc.collect()
 
 
 class Runner:
@@ -184,7 +176,9 @@ class Runner:
             spread: Callable = partial(self.cluster.spread, shared=shared)
         else:
             workers = 1 if serial else self.workers or parallel.default_workers(bytes_each)
-            spread = partial(parallel.spread, workers=min(workers, len(batches)))
+            spread = partial(
+                parallel.spread, workers=min(workers, len(batches)), bytes_each=bytes_each
+            )
         if all(len(batch.units) == 1 and batch.shared is None for batch in batches):
             size = max(1, min(SMALL_BATCH, len(batches) // (20 * workers)))
             units = [batch.units[0] for batch in batches]

@@ -1,6 +1,8 @@
 """What every registry entry must do."""
 
+import gc
 import json
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -106,6 +108,24 @@ def test_a_prediction_ignores_test_labels_and_other_test_rows(entry, lab):
 
     np.testing.assert_allclose(after[0], before[0], rtol=1e-5, atol=1e-6)
     assert not np.allclose(after[1:], before[1:])
+
+
+@each(MODELS)
+def test_a_fit_frees_its_memory_without_the_garbage_collector(entry, lab):
+    class Shared(dict):
+        pass
+
+    learner, target = posed(entry, lab)
+    learner.fit(target)  # a first import or compilation may keep its callers' frames
+    gc.disable()
+    try:
+        shared = Shared()
+        watched = weakref.ref(shared)
+        learner.fit(target, shared=shared).biomarkers()
+        del shared
+        assert watched() is None
+    finally:
+        gc.enable()
 
 
 @each(MODELS)

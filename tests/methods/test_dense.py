@@ -11,6 +11,7 @@ from brainmine.core.target import Target
 from brainmine.evaluation.metrics import loss
 from brainmine.evaluation.validation import Fold, Learner
 from brainmine.methods import fitting
+from brainmine.methods.linear import embedding
 from brainmine.methods.linear.dense import Auto, Logistic, Ridge, Svm
 from brainmine.methods.preparation import Preparation
 from brainmine.methods.training import Training
@@ -175,6 +176,23 @@ def test_single_precision_edges_with_gaps_predict_as_double_precision_ones(seed)
         for dtype in (np.float32, float)
     )
     np.testing.assert_allclose(single, double, atol=1e-3)
+
+
+@pytest.mark.parametrize("model", [Auto(), Ridge(alpha=0.01), Svm(alpha=1)], ids=str)
+def test_a_large_kernel_in_single_precision_predicts_as_in_double(model, monkeypatch):
+    """With large means, one dominant axis, and people who occur twice."""
+    x, c, y = problem(435, size=200)
+    whole, target = cohort(edges(x + 30), c), Target.of_scores(y + 1000)
+    learner = Learner(model, whole, Preparation(confounds=("c1",)))
+    train = np.r_[np.arange(160), np.arange(20)]
+    exact = learner.fit(target, train)
+    monkeypatch.setattr(embedding, "LARGE_KERNEL", 0)
+    fit = learner.fit(target, train)
+    tolerance = 1e-2 if isinstance(model, Svm) else 1e-3  # libsvm itself stops at 1e-3
+    assert not np.array_equal(fit.held_out, exact.held_out)
+    np.testing.assert_allclose(fit.held_out, exact.held_out, atol=tolerance)
+    for predictor in (fit, fit.pipeline()):
+        np.testing.assert_allclose(predictor.predict(whole), exact.predict(whole), atol=tolerance)
 
 
 def test_auto_leans_on_the_view_with_signal_and_is_calibrated():

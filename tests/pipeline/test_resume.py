@@ -1,4 +1,3 @@
-import gc
 import os
 import shutil
 import signal
@@ -10,8 +9,7 @@ import numpy as np
 import pytest
 
 from brainmine.core.errors import InputError
-from brainmine.methods.linear.embedding import Embedding
-from brainmine.pipeline import parallel, runner
+from brainmine.pipeline import parallel
 from brainmine.pipeline.folder import claim
 from brainmine.pipeline.units import Result, Unit, attempt
 from tests.studies import computed, edit_people, results, run, study
@@ -152,6 +150,7 @@ def test_worker_processes_give_the_results_of_one_thread(lab, monkeypatch):
     monkeypatch.setattr(parallel, "TRIAL_SECONDS", -1)
     monkeypatch.setattr(parallel, "WORTH_PROCESSES_SECONDS", 0)
     assert len(set(parallel.spread([os.getpid] * 8, 2)) - {os.getpid()}) > 0
+    assert set(parallel.spread([os.getpid] * 8, 2, bytes_each=1 << 32)) == {os.getpid()}
     keys = FULL | {"cv": {"folds": 6}, "halves": 5}
     assert results(run(study(lab, **keys), workers=2).root) == clean(lab, **keys)
 
@@ -179,15 +178,3 @@ def test_a_dry_run_writes_nothing_and_says_why_work_is_stale(lab):
     dry = run(study(lab, views=views(connectivity="partial")), dry=True)
     assert {"connectivity changed": 48} in [step.stale for step in dry.runner.steps]
     assert stamps(dry.root) == before
-
-
-def test_a_long_unit_leaves_no_fit_in_memory(lab, monkeypatch):
-    monkeypatch.setattr(runner, "COLLECT_AFTER_SECONDS", 0)
-    gc.collect()
-    gc.disable()
-    try:
-        before = sum(type(each) is Embedding for each in gc.get_objects())
-        run(study(lab, views={"anatomy": {"table": "measures.csv"}}))
-        assert sum(type(each) is Embedding for each in gc.get_objects()) == before
-    finally:
-        gc.enable()

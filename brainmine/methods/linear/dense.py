@@ -59,7 +59,7 @@ class Solution:
     """Targets x free columns x responses."""
 
     def scores(self, training: Training, test: Cohort) -> Array:
-        shares = (_product(part.embedding.embed(test), part.coefficients) for part in self.parts)
+        shares = (_product(p.embedding.embed(training, test), p.coefficients) for p in self.parts)
         return sum(shares, training.free(test) @ self.free)
 
 
@@ -175,7 +175,7 @@ class DenseFit(LinearFit):
 
     @cached_property
     def _weights(self) -> dict[str, Array]:
-        parts = (part.embedding.weights(part.coefficients[0]) for part in self.solution.parts)
+        parts = (p.embedding.weights(self.training, p.coefficients[0]) for p in self.solution.parts)
         return {name: weight for part in parts for name, weight in part.items()}
 
     def weights(self) -> tuple[dict[str, Array], Array]:
@@ -200,7 +200,7 @@ class DenseModel(Model):
 
     def bytes_needed(self, cohort: Cohort) -> int:
         copied = (LARGE_VALUES if is_large(v) else len(v) * v.width for v in cohort.views.values())
-        return 12 * max(copied) + 40 * len(cohort) * _axes(cohort)
+        return 12 * max(copied) + 24 * len(cohort) * _axes(cohort)
 
     def record(self, solution: Solution) -> dict[str, Any]:
         """The `tuned` and `details` of a fit."""

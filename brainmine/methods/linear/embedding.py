@@ -1,7 +1,5 @@
 """The principal components of some views: all that a ridge-penalised model needs of them."""
 
-from functools import cached_property
-
 import numpy as np
 
 from brainmine.core.arrays import Array
@@ -14,16 +12,20 @@ from brainmine.numerics.ridge import HeldOutRidge
 EIGENVALUE_CUTOFF = 1e-9
 # Below this share of its raw size, a view's variance is rounding error.
 LEAST_VARIANCE = 1e-6
-LARGE_SIDE = 4000
+# From this many samples on, a kernel is decomposed in the precision that scans are stored in.
+LARGE_KERNEL = 2000
 
 
-def _consuming_eigh(matrix: Array) -> tuple[Array, Array]:
-    """SciPy's needs two copies fewer than NumPy's, but stops other threads while it runs."""
-    if len(matrix) < LARGE_SIDE:
-        return np.linalg.eigh(matrix)
-    from scipy.linalg import eigh
+def _positive_spectrum(matrix: Array) -> tuple[Array, Array]:
+    """Eigenvalues and vectors, found in the matrix's precision and returned in double."""
+    if matrix.dtype == np.float32:
+        from brainmine.numerics.spectrum import single_eigh  # numba is slow to import
 
-    return eigh(matrix.T, overwrite_a=True, check_finite=False, driver="evd")
+        values, vectors = single_eigh(np.asfortranarray(matrix.T))
+    else:
+        values, vectors = np.linalg.eigh(matrix)
+    first = np.searchsorted(values, EIGENVALUE_CUTOFF * max(values[-1], 1), "right")
+    return values[first:].astype(float), np.ascontiguousarray(vectors[:, first:], dtype=float)
 
 
 class Embedding:
@@ -32,34 +34,44 @@ class Embedding:
     The nuisance design is projected out, and each view is scaled to the same total
     variance, so that a wide view does not drown a narrow one. Wide data goes through its
     Gram matrix, and narrow data through its features.
+
+    Its training set keeps it. To keep that in turn would leave both to the garbage collector,
+    which counts objects and not the gigabytes in them.
     """
 
     def __init__(self, training: Training) -> None:
-        self.training = training
         self.nuisance = projection.basis(training.nuisance)
-        views = training.raw.views
-        self.wide = sum(view.width for view in views.values()) > len(training)
+        self.wide = sum(view.width for view in training.raw.views.values()) > len(training)
         self.scales: dict[str, float] = {}
-        joined = self._joined(None)
+        joined = self._joined(training)
         self.regression = Regression.learn(joined, training.raw, training.adjusted_for)
         joined -= self.nuisance @ (self.nuisance.T @ joined)
         if self.wide:
             # The nuisance gets the eigenvalue -1, so rounding cannot make it pass for an axis.
             joined -= (joined @ self.nuisance + self.nuisance) @ self.nuisance.T
-        eigenvalues, vectors = _consuming_eigh(joined if self.wide else joined.T @ joined)
-        first = np.searchsorted(eigenvalues, EIGENVALUE_CUTOFF * max(eigenvalues[-1], 1), "right")
-        self.eigenvalues, self._axes = eigenvalues[first:], vectors[:, first:]
+            if len(joined) >= LARGE_KERNEL:
+                joined = joined.astype(np.float32)
+            self.eigenvalues, self._axes = _positive_spectrum(joined)
+            del joined
+            # What rounding left of the nuisance would be multiplied by the data's large means.
+            self._axes -= self.nuisance @ (self.nuisance.T @ self._axes)
+            self.vectors = self._axes
+        else:
+            self.eigenvalues, self._axes = _positive_spectrum(joined.T @ joined)
+            self.vectors = joined @ self._axes / np.sqrt(self.eigenvalues)
         self.roots = np.sqrt(self.eigenvalues)
-        self.vectors = self._axes if self.wide else joined @ self._axes / self.roots
+        self.ridge = HeldOutRidge(
+            self.vectors, self.eigenvalues, self.nuisance, training.raw.groups
+        )
 
     @classmethod
     def of(cls, training: Training) -> "Embedding":
         return training.share("embedding", lambda: cls(training))
 
-    def _part(self, name: str, test: Cohort | None = None) -> Array:
+    def _part(self, training: Training, test: Cohort | None) -> Array:
+        (name,) = training.raw.views
         if self.wide:
-            return self.training.products(name, test)
-        training = self.training.only([name])
+            return training.products(name, test)
         cohort = training.cohort if test is None else training.prepare(test)
         return cohort.views[name].values.astype(float)
 
@@ -72,12 +84,12 @@ class Embedding:
             total, lost = np.vdot(part, part), np.vdot(removed, removed)
         return len(part) / (total - lost) if total - lost > LEAST_VARIANCE * total else 0.0
 
-    def _joined(self, test: Cohort | None) -> Array:
+    def _joined(self, training: Training, test: Cohort | None = None) -> Array:
         """The views' scaled kernels added up, or their scaled features side by side."""
-        names = self.training.raw.views
+        names = list(self.scales or training.raw.views)
         parts: list[Array] = []
         for name in names:
-            part = self._part(name, test)
+            part = self._part(training.only([name]), test)
             if test is None:
                 self.scales[name] = self._scale(part) / len(names)
             part *= self.scales[name] if self.wide else np.sqrt(self.scales[name])
@@ -92,21 +104,16 @@ class Embedding:
         """Training samples x axes."""
         return self.vectors * self.roots
 
-    def embed(self, test: Cohort) -> Array:
+    def embed(self, training: Training, test: Cohort) -> Array:
         """Test samples x axes."""
 
         def compute() -> Array:
-            rotated = (self._joined(test) - self.regression.predict(test)) @ self._axes
+            rotated = (self._joined(training, test) - self.regression.predict(test)) @ self._axes
             return rotated / self.roots if self.wide else rotated
 
-        return self.training.share(("embedded", test), compute)
+        return training.share((self, test), compute)
 
-    def weights(self, coefficients: Array) -> dict[str, Array]:
+    def weights(self, training: Training, coefficients: Array) -> dict[str, Array]:
         """Weights of each view's prepared features that equal these weights of the axes."""
-        dual = self.vectors @ (coefficients / self.roots[:, None])
-        views = self.training.cohort.views.items()
-        return {name: self.scales[name] * view.combine(dual) for name, view in views}
-
-    @cached_property
-    def ridge(self) -> HeldOutRidge:
-        return HeldOutRidge(self.vectors, self.eigenvalues, self.nuisance, self.training.raw.groups)
+        dual, views = self.vectors @ (coefficients / self.roots[:, None]), training.cohort.views
+        return {name: scale * views[name].combine(dual) for name, scale in self.scales.items()}
