@@ -11,7 +11,9 @@ from brainmine.core.errors import InputError
 from brainmine.core.layouts import Scale
 from brainmine.numerics import spd
 
-Kind = Literal["correlation", "spearman", "shrunk", "partial", "tangent", "matrix-log"]
+Kind = Literal[
+    "correlation", "spearman", "spatial-sign", "shrunk", "partial", "tangent", "matrix-log"
+]
 
 # A region that varies less than this share of the median region carries no signal.
 FLAT = 1e-3
@@ -77,16 +79,31 @@ def _partial(correlation: Array) -> Array:
     return fisher(-(precision + precision.T) / 2 / np.outer(scale, scale))
 
 
+def _ranks(scores: Array) -> Array:
+    from scipy.stats import rankdata  # slow to import
+
+    return rankdata(scores, axis=0)
+
+
+def _spatial_signs(scores: Array) -> Array:
+    """Every frame at the same length, so that a few large ones cannot decide the graph."""
+    lengths = np.linalg.norm(scores, axis=1, keepdims=True)
+    return scores / np.where(lengths > 0, lengths, 1)
+
+
 @dataclass(frozen=True)
 class Measure:
     scale: Scale
     finish: Callable[[Array], Array]
     shrunk: bool = False
+    robust: Callable[[Array], Array] | None = None
+    """What to correlate in place of the standardised series."""
 
 
 MEASURES: dict[Kind, Measure] = {
     "correlation": Measure("fisher-z", fisher),
-    "spearman": Measure("fisher-z", fisher),
+    "spearman": Measure("fisher-z", fisher, robust=_ranks),
+    "spatial-sign": Measure("fisher-z", fisher, robust=_spatial_signs),
     "shrunk": Measure("fisher-z", fisher, shrunk=True),
     "partial": Measure("partial-z", _partial, shrunk=True),
     "tangent": Measure("covariance", np.asarray, shrunk=True),
@@ -109,10 +126,9 @@ def connect(series: Array, kind: Kind = "correlation") -> Graph:
     scores, norms, usable = _centred(series)
     if not usable.all():
         scores, norms = scores[:, usable], norms[usable]
-    if kind == "spearman":
-        from scipy.stats import rankdata
-
-        scores, norms, _ = _centred(rankdata(series[:, usable], axis=0))
+    measure = MEASURES[kind]
+    if measure.robust:
+        scores, norms, _ = _centred(measure.robust(scores / norms))
     scores *= 1 / norms
     correlation = scores.T @ scores
     np.fill_diagonal(correlation, 0)
@@ -120,7 +136,6 @@ def connect(series: Array, kind: Kind = "correlation") -> Graph:
     if max(correlation.max(initial=0), -correlation.min(initial=0)) >= LARGEST_CORRELATION:
         perfect = int(np.count_nonzero(np.abs(correlation) >= LARGEST_CORRELATION)) // 2
     np.fill_diagonal(correlation, 1)
-    measure = MEASURES[kind]
     shrinkage = ledoit_wolf(scores, correlation) if measure.shrunk else None
     weights = measure.finish(correlation if shrinkage is None else shrink(correlation, shrinkage))
     return Graph(embed(weights, usable), ~usable, perfect, shrinkage)

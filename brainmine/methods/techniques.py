@@ -49,6 +49,7 @@ TECHNIQUES = [
         {
             "correlation": "Pearson correlation between regions, as Fisher z",
             "spearman": "rank correlation between regions, as Fisher z",
+            "spatial-sign": "correlation in which every frame counts alike, as Fisher z",
             "shrunk": "correlation with Ledoit-Wolf shrinkage, as Fisher z",
             "partial": "partial correlation with Ledoit-Wolf shrinkage, as Fisher z",
             "tangent": "shrunk covariances in the tangent space of each training set",

@@ -22,12 +22,16 @@ def study() -> Run:
     keys["participants"]["file"].append("institutions.csv")
 
     keys["views"] |= {name: keys["views"]["fmri"] | {"measures": name} for name in ACTIVITIES}
+    keys["views"]["signs"] = keys["views"]["fmri"] | {"connectivity": "spatial-sign"}
     autism = keys["analyses"]["autism"]
     autism["models"][1]["views"] = ["fmri", "freesurfer"]
-    autism["models"] += [
-        {"method": "auto", "name": "fmri-activity", "views": ["fmri", *ACTIVITIES]},
-        {"method": "auto", "name": "fmri-activity-freesurfer"},
-    ]
+    further = {
+        "fmri-activity-freesurfer": ["fmri", *ACTIVITIES, "freesurfer"],
+        "signs-freesurfer": ["signs", "freesurfer"],
+        "signs-activity-freesurfer": ["signs", *ACTIVITIES, "freesurfer"],
+    }
+    autism["models"] += [{"method": "auto", "name": n, "views": v} for n, v in further.items()]
+    confounds = {"confounds": ["SITE_ID", *MOTION]}
     edgewise = {"method": "edgewise", "views": "fmri"}
     keys["analyses"] = {
         "edges": autism
@@ -47,13 +51,8 @@ def study() -> Run:
             "models": [
                 *autism["models"],
                 {"method": "auto", "name": "fmri-combat", "views": "fmri", "harmonise": "combat"},
-                {
-                    "method": "auto",
-                    "name": "fmri-deconfounded",
-                    "views": "fmri",
-                    "confounds": ["SITE_ID", *MOTION],
-                },
-                {"method": "auto", "name": "all-deconfounded", "confounds": ["SITE_ID", *MOTION]},
+                {"method": "auto", "name": "fmri-deconfounded", "views": "fmri"} | confounds,
+                autism["models"][1] | {"name": "fmri-freesurfer-deconfounded"} | confounds,
             ],
         },
     }

@@ -82,13 +82,30 @@ def test_each_measure_equals_its_reference():
     assert connect(SERIES, "shrunk").shrinkage == pytest.approx(amount)
 
 
-@pytest.mark.parametrize("kind", ["correlation", "spearman", "partial", "matrix-log"])
+@pytest.mark.parametrize(
+    "kind", ["correlation", "spearman", "spatial-sign", "partial", "matrix-log"]
+)
 def test_flat_regions_are_missing_and_leave_the_rest_unchanged(kind):
     flat = np.column_stack([SERIES, np.full(120, 0.1), 1e-5 * SERIES[::-1, 0]])
     graph = connect(flat, kind)
     np.testing.assert_allclose(graph.weights[:6, :6], connect(SERIES, kind).weights)
     assert np.isnan(graph.weights[6:, :6]).all()
     assert not np.diag(graph.weights).any()
+
+
+def test_spatial_signs_of_two_gaussian_regions_have_their_closed_form():
+    """The signs' principal variances are as the square roots of the signals'."""
+    series = np.random.default_rng(0).multivariate_normal([5, -3], [[4, 4.2], [4.2, 9]], 200_000)
+    major, minor = np.sqrt([1 + 0.7, 1 - 0.7])
+    found = np.tanh(connect(series, "spatial-sign").weights[0, 1])
+    assert found == pytest.approx((major - minor) / (major + minor), abs=0.005)
+
+
+def test_spatial_signs_resist_a_few_large_frames():
+    series = np.random.default_rng(0).standard_normal((200, 40))
+    series[:4] += 8
+    assert connect(series).weights.mean() > 0.5
+    assert connect(series, "spatial-sign").weights.mean() < 0.15
 
 
 def test_identical_regions_are_clipped_and_flagged():

@@ -28,8 +28,8 @@ MODELS_AND_MINERS = """
     guided-tensor coupled-factors joint-subgraphs
 """
 OTHERS = """
-    network-discovery correlation spearman shrunk partial tangent matrix-log edge-probabilities
-    node-measures combat confound-regression permutation-test bootstrap-stability
+    network-discovery correlation spearman spatial-sign shrunk partial tangent matrix-log
+    edge-probabilities node-measures combat confound-regression permutation-test bootstrap-stability
     gspan weisfeiler-lehman random-walk marginalized cyclic-pattern non-negative-cp
     t-test information-gain gini relieff mrmr pca kernel-pca factor-analysis nmf sparse-coding
     bayesian-cca bagging stacking deep-feature-selection links

@@ -133,9 +133,10 @@ class Parcellation(images.Parcellation, atlases.Parcellation):
 
 class Connection(graphs.Connection):
     connectivity: Kind = "correlation"
-    """`correlation` (Pearson), `spearman`, `shrunk` (Ledoit-Wolf) and `partial` are Fisher z.
-    `tangent` keeps shrunk covariances, which each fold maps to its own tangent space.
-    `matrix-log` is the logarithm of the correlations, shrunk halfway to the identity."""
+    """`correlation` (Pearson), `spearman`, `spatial-sign` (every frame counts alike), `shrunk`
+    (Ledoit-Wolf) and `partial` are Fisher z. `tangent` keeps shrunk covariances, which each fold
+    maps to its own tangent space. `matrix-log` is the logarithm of the correlations, shrunk
+    halfway to the identity."""
     combine: Several[str] = ()
     """Placeholders, such as `run`, to average the graphs over."""
 

@@ -17,6 +17,8 @@ WORKS = {
     "significance levels. Journal of Business & Economic Statistics 1, 292-298.",
     "shrinkage": "Ledoit O, Wolf M (2004). A well-conditioned estimator for large-dimensional "
     "covariance matrices. Journal of Multivariate Analysis 88, 365-411.",
+    "signs": "Visuri S, Koivunen V, Oja H (2000). Sign and rank covariance matrices. Journal of "
+    "Statistical Planning and Inference 91, 557-575.",
     "tangent": "Varoquaux G, Baronnet F, Kleinschmidt A, Fillard P, Thirion B (2010). Detection "
     "of brain functional-connectivity difference in post-stroke patients using group-level "
     "covariance modeling. MICCAI, 200-208.",

@@ -22,6 +22,7 @@ SOURCES = {
 CONNECTIVITY = {
     "correlation": ("Pearson correlation", ()),
     "spearman": ("Spearman correlation", ()),
+    "spatial-sign": ("correlation of the frames' spatial signs", ("signs",)),
     "shrunk": ("Ledoit-Wolf correlation", ("shrinkage",)),
     "partial": ("partial correlation", ()),
     "tangent": ("covariance, in the tangent space of each training set", ("tangent",)),
@@ -44,7 +45,7 @@ ACTIVITIES = {
 }
 CITED_PROGRAMS = ("fmriprep", "xcp-d")
 CIFTI = (".dtseries.nii", ".ptseries.nii", ".dlabel.nii")
-FISHER_Z = ("correlation", "spearman", "shrunk", "partial")
+FISHER_Z = ("correlation", "spearman", "spatial-sign", "shrunk", "partial")
 DESCRIBED = {
     *("atlas", "tr", "denoise", "connectivity", "bootstrap", "combine", "measures"),
     *("max_missing", "max_scrubbed", "min_frames", "min_coverage", "parcellation", "smooth"),
