@@ -133,7 +133,17 @@ def test_links_within_a_type_hold_both_ways_unless_directed(lab):
         edges, notes = read_edges(links)
         matrix = edges.network.relations["gg"].links
         assert matrix.sum() == matrix.nnz == count and "to itself" in notes[0]
-        assert ("2 of the 3 links of gg are also listed in reverse" in notes[-1]) == directed
+
+
+def test_a_directed_list_of_random_links_given_both_ways_scores_at_chance(lab):
+    ends = np.random.default_rng(0).integers(300, size=(900, 2))
+    (lab / "gg.csv").write_text("a,b\n" + "".join(f"{a},{b}\n{b},{a}\n" for a, b in ends))
+    keys = {"between": ["gene", "gene"], "file": "gg.csv", "columns": ["a", "b"], "directed": True}
+    links = build_links({"relations": {"gg": keys}, "rounds": 0, "length": 2}, lab / "x.yaml")
+    assert LinksRun(links, workers=1).score()["scores"]["collective"]["auc"]["value"] < 0.6
+    hidden = set(map(tuple, held_out(links, read_edges(links)[0].network)))
+    assert hidden == {(b, a) for a, b in hidden}
+    assert len(hidden) == pytest.approx(0.2 * 1800, rel=0.05)
 
 
 def test_a_mark_for_no_id_is_no_node(lab):

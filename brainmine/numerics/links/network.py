@@ -41,9 +41,12 @@ class Relation:
         return (matrix + matrix.T).tocsr() if self.symmetric else matrix
 
     def sample(self, share: float, most: int, rng: np.random.Generator) -> Array:
-        """A random share of the pairs."""
-        count = min(round(share * len(self.pairs)), most)
-        return self.pairs[np.sort(rng.choice(len(self.pairs), count, replace=False))]
+        """A random share of the pairs. Each brings its reverse, which would give it away."""
+        pairs = self.pairs
+        ends = np.sort(pairs, axis=1) if self.source == self.target else pairs
+        distinct, couple = np.unique(ends @ [self.links.shape[1], 1], return_inverse=True)
+        count = min(round(share * len(distinct)), most)
+        return pairs[np.isin(couple, rng.choice(len(distinct), count, replace=False))]
 
 
 class Step(NamedTuple):

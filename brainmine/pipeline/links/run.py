@@ -26,7 +26,7 @@ from brainmine.pipeline.links.keys import Links
 from brainmine.pipeline.runner import Progress, Runner
 from brainmine.pipeline.units import CACHE, RECORDS, Result, Unit, digest, read_record
 
-VERSION = "2"
+VERSION = "3"
 KEPT = f"{CACHE}/links"
 QUERIES = "queries"
 MOST_HELD_OUT = 20_000
