@@ -101,7 +101,7 @@ class _Table:
     def read(cls, path: Path) -> "_Table":
         if path.is_file() and path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB. Give a table of regions.")
-        content, heading = text.read_text(path), []
+        content, heading = text.read_text(path, MAX_BYTES), []
         if content.lstrip().startswith("<"):
             heading, rows = ["index", "name"], _xml_rows(path, content)
         else:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -27,6 +28,15 @@ FEW_LEVELS = 10
 HEADER_WITHIN = 50
 
 
+class Commas(IntEnum):
+    """How well a table's cells show that it writes decimals with commas."""
+
+    NONE = 0
+    STRAY = 1
+    """Only as `1,2` does, alone or among codes such as `1` and `2`: it may be a list."""
+    CLEAR = 2
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """Stripped text cells, with empty strings where values are missing."""
@@ -37,7 +47,7 @@ class Table:
     lines: Array
     real: tuple[float, ...] = ()
     """Far-out values that are known to be measurements."""
-    decimal_commas: bool = False
+    decimal_commas: Commas = Commas.NONE
 
     def __getitem__(self, rows: Array) -> "Table":
         return replace(self, cells=self.cells[rows], lines=self.lines[rows])
@@ -162,7 +172,9 @@ class Table:
     def _refuse_pointed_thousands(self, name: str) -> None:
         cells = self.text(name) if self.decimal_commas else ()
         pointed = [row for row, cell in enumerate(cells) if "." in cell]
-        if pointed and all(POINTED_THOUSANDS.fullmatch(cells[row]) for row in pointed):
+        mixed = any(cell.strip("0") and "." not in cell for cell in cells)  # `987` and `1.204`
+        suspect = mixed or self.decimal_commas is Commas.CLEAR
+        if suspect and pointed and all(POINTED_THOUSANDS.fullmatch(cells[row]) for row in pointed):
             raise InputError(
                 f"{self._at(pointed[0], name)} has a point that could mark decimals or thousands, "
                 "since other columns have decimal commas. Save it with no thousands separator."
@@ -197,12 +209,16 @@ def meaning(cell: str) -> object:
     return text.folded(cell) if value is None or np.isnan(value) else value
 
 
-def read_table(path: Path, real: Sequence[float] = (), heading: str = "") -> Table:
+def read_table(
+    path: Path, real: Sequence[float] = (), heading: str = "", most_bytes: int = text.MAX_BYTES
+) -> Table:
     """Read a workbook, CSV, TSV or space-separated text, without its title and empty rows.
 
     The header is the first row that has the `heading`, or else the first that is mostly filled.
     """
-    rows = workbooks.read_sheet(path) if workbooks.is_workbook(path) else _text_rows(path)
+    rows = (
+        workbooks.read_sheet(path) if workbooks.is_workbook(path) else _text_rows(path, most_bytes)
+    )
     if len(rows) < 2:
         raise InputError(f"{path} has no rows below a header. Check that it is the right file.")
     start = _header_line(rows, heading)
@@ -220,9 +236,20 @@ def read_table(path: Path, real: Sequence[float] = (), heading: str = "") -> Tab
                 f"{width} ({listing(header, 3)}). Mend or remove that line."
             )
     padded = np.array([(row + [""] * width)[:width] for row in body.values()], dtype=object)
-    commas = any(map(text.DECIMAL_COMMA.fullmatch, padded[: text.SAMPLED_LINES].flat))
+    commas = max(map(_decimal_commas, padded[: text.SAMPLED_LINES].T))
     table = Table(path, tuple(header), padded, np.array(list(body)), tuple(real), commas)
     return table.without(list(text.MISSING))
+
+
+def _decimal_commas(column: Array) -> Commas:
+    if "," not in "".join(column):
+        return Commas.NONE
+    cells = {cell for cell in text.ungrouped(column) if cell.casefold() not in text.MISSING}
+    commas = set(filter(text.DECIMAL_COMMA.fullmatch, cells))
+    if not commas or 2 * sum(text.number(cell) is None for cell in cells) >= len(cells):
+        return Commas.NONE
+    is_stray = len(commas) == 1 and all(len(cell) == 1 for cell in cells - commas)
+    return Commas.STRAY if is_stray else Commas.CLEAR
 
 
 def _check_size(path: Path, cells: int) -> None:
@@ -233,8 +260,8 @@ def _check_size(path: Path, cells: int) -> None:
         )
 
 
-def _text_rows(path: Path) -> dict[int, list[str]]:
-    content = text.read_text(path)
+def _text_rows(path: Path, most_bytes: int) -> dict[int, list[str]]:
+    content = text.read_text(path, most_bytes)
     if content.startswith("PK\x03\x04") or "\0" in content:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 CSV or TSV.")
     _check_size(path, max(map(content.count, "\t;,\n")))

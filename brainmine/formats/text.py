@@ -1,8 +1,11 @@
 """Splitting text files into cells, as people and spreadsheets save them."""
 
 import csv
+import gzip
 import re
+import zlib
 from collections import Counter
+from io import TextIOWrapper
 from pathlib import Path
 from unicodedata import normalize
 
@@ -19,22 +22,32 @@ SAMPLED_LINES = 50
 MAX_BYTES = 1 << 30
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most_bytes: int = MAX_BYTES) -> str:
+    """A UTF-8 file, which is gzipped if its name ends in `.gz`."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(
-                f"{path} is over {MAX_BYTES >> 30} GiB, the limit for text. Split it, or leave out "
-                "the columns that the study does not use."
-            )
-        return path.read_text(encoding="utf-8-sig")
+        with opener(path, "rb") as stream, TextIOWrapper(stream, "utf-8-sig") as decoded:
+            stream.seek(most_bytes)
+            if stream.read(1):
+                limit = f"{most_bytes >> 30} GiB" if most_bytes >> 30 else f"{most_bytes >> 20} MiB"
+                raise InputError(
+                    f"{path} is over {limit}, the limit for such text. Split it, or leave out the "
+                    "columns that are not used."
+                )
+            stream.seek(0)
+            return decoded.read()
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 CSV or TSV.") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"cannot unpack {path}: {error}. Fetch or pack it again.") from None
     except OSError as error:
         raise unreadable(path, error) from None
 
 
 def unreadable(path: Path, error: OSError) -> InputError:
-    return InputError(f"cannot read {path}: {error.strerror}. Check the path and its permissions.")
+    return InputError(
+        f"cannot read {path}: {error.strerror or error}. Check the path and its permissions."
+    )
 
 
 def folded(cell: str) -> str:

@@ -183,7 +183,7 @@ class Roster:
             self.table,
             header=header,
             cells=np.hstack([self.table.cells, cells]),
-            decimal_commas=self.table.decimal_commas or other.decimal_commas,
+            decimal_commas=max(self.table.decimal_commas, other.decimal_commas),
         )
 
     def people_by(self, column: str) -> Callable[[str], str]:

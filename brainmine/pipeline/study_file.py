@@ -78,7 +78,7 @@ def parse_yaml(text: str, origin: object) -> Any:
 def read_keys(path: Path) -> dict[str, Any]:
     if path.is_file() and path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is over {MAX_BYTES:,} bytes, so it is not a study file.")
-    keys = parse_yaml(read_text(path), path)
+    keys = parse_yaml(read_text(path, MAX_BYTES), path)
     if not isinstance(keys, dict):
         raise InputError(f"{path} is not a study file: it holds no keys, such as `output:`.")
     return keys

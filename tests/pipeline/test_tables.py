@@ -1,5 +1,6 @@
 """Tables and IDs as people keep them, through whole runs."""
 
+import gzip
 import time
 
 import numpy as np
@@ -77,6 +78,44 @@ def test_a_doubtful_column_is_refused(tmp_path, content, message):
 def test_marks_between_thousands_are_read_where_one_cell_proves_them(tmp_path, form):
     (tmp_path / "a.csv").write_text("id;icv\n" + "".join(f"p;{n}\n" for n in form.split(";")))
     assert read_table(tmp_path / "a.csv").numbers("icv").tolist() == [1234.5, 2000, 7]
+
+
+@pytest.mark.parametrize(
+    ("other", "values", "is_sound"),
+    [
+        ("1,2;1;2", "2.345;2.400;0", True),
+        ("1,2;;", "2.345;2.400;3.125", True),
+        ("1,2;2,3;1,2,3;none;left", "2.345;2.400;3.125;1.000;3", True),
+        ("1,234;1,234,567;2,345", "2.345;2.400;3.125", True),
+        ("1,5;1;2", "1.204;987;1.310", False),
+        ("34,5;20,25;41", "1.204;1.987;1.310", False),
+    ],
+)
+def test_a_stray_comma_does_not_make_a_table_one_of_decimal_commas(
+    tmp_path, other, values, is_sound
+):
+    rows = zip(other.split(";"), values.split(";"), strict=True)
+    (tmp_path / "a.csv").write_text("id;other;x\n" + "".join(f"p;{a};{b}\n" for a, b in rows))
+    read = read_table(tmp_path / "a.csv")
+    if is_sound:
+        assert read.numbers("x").tolist() == list(map(float, values.split(";")))
+    else:
+        with pytest.raises(InputError, match="decimals or thousands"):
+            read.numbers("x")
+
+
+def test_a_gzipped_table_is_read_and_limited_by_its_unpacked_size(tmp_path):
+    packed = gzip.compress("\ufeffid,x\r\na,1\r\nb,2\r\n".encode() + b"\n" * (1 << 20))
+    (path := tmp_path / "a.csv.gz").write_bytes(packed)
+    with pytest.raises(InputError, match=r"a\.csv\.gz is over 1 MiB"):
+        read_table(path, most_bytes=1 << 20)
+    for damaged in (packed[:-9], packed[:12] + bytes(40), b"id,x\na,1\n"):
+        path.write_bytes(damaged)
+        with pytest.raises(InputError, match="cannot unpack"):
+            read_table(path)
+    path.write_bytes(gzip.compress("\ufeffid,x\r\na,1\r\nb,2\r\n".encode()))
+    assert (read := read_table(path)).header == ("id", "x")
+    assert read.numbers("x").tolist() == [1, 2]
 
 
 def test_a_mark_for_no_value_is_no_class(lab):

@@ -1,28 +1,24 @@
 """From edge lists to a network, whose nodes are numbered in the order of their IDs."""
 
-import gzip
 import re
-import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import combinations
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from brainmine.core.arrays import Array
 from brainmine.core.errors import InputError, listing
-from brainmine.formats.tables import Table, meaning, read_table
+from brainmine.formats.tables import meaning, read_table
 from brainmine.numerics.links.network import Network, Relation
 from brainmine.pipeline.links.keys import Links, RelationKeys
 
 MOST_BYTES = 200 << 20
 LITTLE_OVERLAP = 0.1
 USUAL_SHARE = 0.8
-MANY_RETURNED = 0.1
 # Taken for an ID, one of these would be a hub whose links are easy to find.
 NO_ID = ("-", "--", ".", "?", "null", "none", "\\N")
 DATE = re.compile(r"\d\d?-(Mar|Sep|Oct|Dec)|\d{4}-\d\d-\d\d.*")
@@ -73,24 +69,6 @@ class Edges:
     network: Network
 
 
-def _table(path: Path) -> Table:
-    """A table, which may be gzipped, as databases publish theirs."""
-    if path.suffix == ".gz":
-        with TemporaryDirectory() as folder:
-            plain = Path(folder, path.stem)
-            try:
-                with gzip.open(path) as stream:
-                    plain.write_bytes(stream.read(MOST_BYTES + 1))
-                return replace(_table(plain), path=path)
-            except (OSError, EOFError, zlib.error) as error:
-                raise InputError(f"cannot unpack {path}: {error}. Check the file.") from None
-            except InputError as error:
-                raise InputError(str(error).replace(str(plain), str(path))) from None
-    if path.is_file() and path.stat().st_size > MOST_BYTES:
-        raise InputError(f"{path} holds over {MOST_BYTES >> 20} MB. Keep only the used columns.")
-    return read_table(path)
-
-
 def _read_relation(
     name: str, keys: RelationKeys, names: Mapping[str, Counter], notes: list[str]
 ) -> Pairs:
@@ -98,7 +76,7 @@ def _read_relation(
     rows: list[tuple[str, str]] = []
     for part in keys.file:
         path, columns = Path(part.file), part.columns or keys.columns or keys.between
-        table = _table(path).without(NO_ID)
+        table = read_table(path, most_bytes=MOST_BYTES).without(NO_ID)
         try:
             first, second = map(table.position, columns)
         except InputError as error:
@@ -169,15 +147,8 @@ def _odd_ids(kind: str, ids: list[str]) -> Iterator[str]:
 
 
 def _copies(links: Links, pairs: Mapping[str, Pairs]) -> Iterator[str]:
-    """A held-out link is given away if it is repeated in reverse, or in another relation."""
+    """A held-out link is given away if it is repeated in another relation."""
     wanted, ends = pairs[links.wanted], links.relations[links.wanted].between
-    returned = sum((b, a) in wanted for a, b in wanted) if ends[0] == ends[1] else 0
-    if returned > MANY_RETURNED * len(wanted):
-        yield (
-            f"{returned:,} of the {len(wanted):,} links of {links.wanted} are also listed in "
-            "reverse, which is not hidden with them. If both rows stand for one fact, the "
-            "held-out scores are too high: remove `directed`."
-        )
     for name, keys in links.relations.items():
         same = pairs[name] if keys.between == ends else set()
         turned = {(b, a) for a, b in pairs[name]} if keys.between == ends[::-1] else set()
