@@ -23,10 +23,10 @@ from brainmine.core.errors import InputError
 from brainmine.formats.graphs import read_graphs
 from brainmine.formats.tables import read_table
 from brainmine.pipeline import patterns
+from brainmine.pipeline.columns import encode_columns
 from brainmine.pipeline.keys.views import ViewSettings
 from brainmine.pipeline.participants import Roster
 from brainmine.pipeline.sources.databases import encode
-from brainmine.pipeline.sources.tables import encode_columns
 from brainmine.pipeline.study import Analysis, Participants, Study
 from brainmine.pipeline.study_file import read_study, study_text
 

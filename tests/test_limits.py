@@ -15,7 +15,7 @@ CONSTANTS = {
     "Cells of a text table": "formats.tables:MAX_CELLS",
     "Size of a workbook when unpacked": "formats.workbooks:MAX_UNPACKED_BYTES",
     "Cells of a sheet": "formats.workbooks:MAX_CELLS",
-    "Levels of a category": "pipeline.sources.tables:MAX_LEVELS",
+    "Levels of a category": "pipeline.columns:MAX_LEVELS",
     "Different node or edge labels in a graph database": "pipeline.sources.databases:MOST_LABELS",
     "Voxels of one volume": "formats.nifti:MAX_VOXELS",
     "Volumes of one run": "formats.nifti:MAX_FRAMES",

@@ -13,6 +13,7 @@ from brainmine.core.graphs import Graphs
 from brainmine.numerics import graph_kernels
 from brainmine.numerics.multilinear import cp
 from brainmine.numerics.multilinear.stack import Stack
+from brainmine.pipeline.predict import predict
 from tests.studies import cli, edit_people, metrics, model_folder, run, study, table, write_study
 
 TABLE_ONLY = {"anatomy": {"table": "measures.csv"}}
@@ -80,6 +81,38 @@ def test_the_left_out_column_may_differ_from_the_site(lab):
     folds = table(model_folder(finished) / "predictions.tsv").sort_values("id")["fold"]
     assert folds.tolist() == ["UM"] * 24 + ["NYU"] * 12 + ["Yale"] * 12
     assert len(metrics(finished)["sites"]) == 4
+
+
+def test_an_intracranial_volume_below_the_supratentorial_is_flagged(abide):
+    aseg = pd.read_csv(file := abide.freesurfer / "aseg_table.tsv", sep="\t", index_col=0)
+    expected = set(aseg.query("IntraCranialVol < SupraTentorialVol").index)
+    assert len(expected) > 200
+    for keys, is_used in (({}, 1), ({"drop": "Supra*"}, 1), ({"drop": "IntraCranialVol"}, 0)):
+        finished = run(abide(view={"table": file} | keys), "load")
+        assert sum("below their supratentorial" in note for note in finished.notes) == is_used
+        if is_used:
+            flagged = table(finished.root / "samples.tsv").query("icv_below_supratentorial == 1")
+            assert set(flagged["id"]) == expected & set(abide.people["FILE_ID"])
+
+
+def test_calls_are_withheld_on_abide_scans_that_keep_a_global_signal(abide, data, tmp_path):
+    """The published series are free of it, so one is added, as strong as each region's own."""
+    rng, folder = np.random.default_rng(0), data / "cohorts/abide/series"
+    for at, path in enumerate(sorted(folder.glob("*.npy"))[::3]):
+        series = np.load(path)
+        shared = series.std(axis=0) * rng.standard_normal((len(series), 1))
+        copies = {"old": series} if at % 4 else {"same": series, "global": series + shared}
+        for name, values in copies.items():
+            np.save(tmp_path / f"{name}-{path.name}", values)
+
+    def cohort(name):
+        return abide(view={"timeseries": name + "-{id}.npy"}, site="SITE_ID", cv={"folds": 3})
+
+    model = model_folder(run(cohort("old")), "ridge")
+    same, shifted = (predict(model, cohort(n), tmp_path / n, workers=1) for n in ("same", "global"))
+    assert not same.shift["shifted"] and set(same.table["predicted"]) == {"1", "2"}
+    assert shifted.shift["withheld"] and set(shifted.table["predicted"]) == {""}
+    assert "auc" in shifted.metrics and "accuracy" not in shifted.metrics
 
 
 def test_freesurfer_tables_join_on_their_first_columns(abide):

@@ -8,6 +8,7 @@ import numpy as np
 from brainmine.core.layouts import Columns
 from brainmine.evaluation.validation import Learner
 from brainmine.pipeline.problem import Problem, describe_target
+from brainmine.pipeline.recipes import codes_of, remembered
 from brainmine.pipeline.saved import People
 from brainmine.pipeline.study import MethodSettings
 
@@ -34,17 +35,16 @@ def of_model(problem: Problem, settings: MethodSettings, learner: Learner) -> di
         "site": problem.analysis.site,
         "harmonised_sites": _harmonised_sites(problem) if preparation.harmonise else (),
         "variables": variables.pick(np.isin(variables.sources, preparation.nuisance)),
+        "codes": codes_of(next(iter(problem.sources.values())).roster),
     }
 
 
 def of_views(problem: Problem, settings: MethodSettings, learner: Learner) -> dict[str, dict]:
     forms = problem.forms(learner.model, problem.analysis.adjustment(settings))
     return {
-        name: {
-            "recipe": problem.sources[name].recipe(),
-            "attachments": problem.sources[name].attachments(),
-            "layout": problem.view(name, None).layout,
-            "form": forms[name],
-        }
+        name: remembered(
+            problem.sources[name], problem.everyone.places[name][problem.everyone.kept]
+        )
+        | {"layout": problem.view(name, None).layout, "form": forms[name]}
         for name in learner.model.predicts_from(learner.cohort)
     }

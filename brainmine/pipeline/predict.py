@@ -1,6 +1,5 @@
 """Applying a saved model to a new cohort."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -23,34 +22,21 @@ from brainmine.formats.tables import meaning
 from brainmine.imaging.forms import form_of
 from brainmine.methods.registry import lookup
 from brainmine.methods.tensors.signatures import FORM, signature_layout
+from brainmine.pipeline import mismatches
+from brainmine.pipeline.columns import align_columns, encode_columns
 from brainmine.pipeline.folder import is_run
-from brainmine.pipeline.keys.views import SOURCE_KEYS
 from brainmine.pipeline.participants import dropped_by
 from brainmine.pipeline.problem import describe_target
+from brainmine.pipeline.replay import replayed_study
 from brainmine.pipeline.results import describe_scores, prediction_table
 from brainmine.pipeline.run import Run
 from brainmine.pipeline.samples import Samples
 from brainmine.pipeline.saved import SavedModel, SavedView, read_model
-from brainmine.pipeline.sources.tables import align_columns, encode_columns
 from brainmine.pipeline.study import Keep
-from brainmine.pipeline.study_file import build_study, read_keys
 from brainmine.pipeline.targets import class_codes
-from brainmine.pipeline.units import INTERNAL, file_digest
+from brainmine.pipeline.units import INTERNAL
 
 MARKER = f"{INTERNAL}/predictions"
-# What a model's features depend on. The rest of a recipe is quality limits, which a study may set.
-BINDING = (
-    "denoise",
-    "connectivity",
-    "parcellation",
-    "discovery",
-    "summary",
-    "smooth",
-    "bootstrap",
-    "measures",
-    "lag",
-)
-SCANS = {"bold", "fmriprep"}
 
 
 @dataclass
@@ -62,64 +48,6 @@ class Prediction:
     notes: list[str] = field(default_factory=list)
 
 
-def _replayed(
-    name: str, keys: dict[str, Any], saved: SavedView, folder: Path, notes: list[str]
-) -> dict[str, Any]:
-    """A view's keys, with the model's recipe in place of the study's own."""
-    source = next((source for source in SOURCE_KEYS if source in keys), "")
-    recipe = {
-        key: value
-        for key, value in saved.recipe.items()
-        if key in SOURCE_KEYS.get(source, ())
-        and key not in ("atlas", "confounds_file", "mask_file")
-    }
-    if source != "fmriprep":
-        recipe.pop("space", None)
-    if (trained := saved.recipe.get("source", source)) != source and {trained, source} != SCANS:
-        notes.append(
-            f"{name}: the model saw another kind of file, so the study's denoising is used."
-        )
-        recipe.pop("denoise", None)
-    elif isinstance(steps := recipe.get("denoise"), dict):
-        if not saved.recipe["confounds_file"]:
-            recipe["denoise"] = steps | {"confounds": []}
-        elif source != "fmriprep" and not keys.get("confounds_file"):
-            raise InputError(
-                f"views.{name}: the model's scans had confounds removed. Give a `confounds_file`."
-            )
-    binding = {key: value for key, value in recipe.items() if key in BINDING}
-    for key in {"missing", "real"} & set(recipe):
-        own = keys.get(key, [])
-        binding[key] = [*recipe[key], *(own if isinstance(own, list) else [own])]
-    pinned, table = "atlas_xxh128" in saved.recipe, saved.attachments.get("atlas.labels")
-    if pinned and source in SCANS:
-        binding["atlas"] = _pinned_atlas(saved, folder)
-    elif (pinned or table) and source in ("timeseries", "matrices") and "atlas" not in keys:
-        # It only names the files' columns, which a study may know better.
-        recipe["atlas"] = (
-            _pinned_atlas(saved, folder) if pinned else {"labels": _beside(folder, str(table))}
-        )
-    return recipe | keys | binding
-
-
-def _beside(folder: Path, file: str) -> str:
-    return str(folder.resolve() / Path(file).name)
-
-
-def _pinned_atlas(saved: SavedView, folder: Path) -> dict[str, Any]:
-    """The keys of the atlas that lies beside the model, if that is still the one of training."""
-    atlas = dict(saved.recipe["atlas"])
-    for key, expected in saved.recipe["atlas_xxh128"].items():
-        path, (_, part, *number) = _beside(folder, saved.attachments[key]), key.split(".")
-        if not Path(path).is_file() or file_digest(Path(path)) != expected:
-            raise InputError(
-                f"{path} is missing, or is not the atlas that the model was trained with. Copy "
-                "the model again."
-            )
-        atlas[part] = path.rpartition(key)[0] + "atlas.image.*" if number else path
-    return atlas
-
-
 def _absent_view(saved: SavedView, rows: int) -> View:
     layout, form = saved.layout, saved.form
     if form and isinstance(layout, Voxels):
@@ -128,49 +56,6 @@ def _absent_view(saved: SavedView, rows: int) -> View:
         frames = frames_in(form)
         layout = Series(layout.regions, frames) if frames else form_of(form).layout(layout)
     return View.of(np.full((rows, len(layout.features)), np.nan, dtype=np.float32), layout)
-
-
-def _study_for(
-    model: SavedModel, folder: Path, study_file: Path, output: Path, notes: list[str]
-) -> Any:
-    keys: dict[str, Any] = read_keys(study_file) | {"analyses": {}}
-    study = build_study(keys, study_file, study_file.parent, output)
-    views, stated = dict(keys["views"]), dict(study.views)
-    if len(views) == len(model.views) == 1:
-        views = dict(zip(model.views, views.values(), strict=True))
-        stated = dict(zip(model.views, stated.values(), strict=True))
-    absent = [name for name in model.views if name not in views]
-    tolerant = "missing views" in lookup(model.method).tolerates
-    if absent and (not tolerant or len(absent) == len(model.views)):
-        raise InputError(
-            f"{study_file} lacks the view {listing(absent)}, which the model needs. Add it."
-        )
-    if absent:
-        notes.append(f"the study lacks the view {listing(absent)}; the model does without it.")
-    views = {
-        name: _replayed(name, views[name], saved, folder, notes)
-        for name, saved in model.views.items()
-        if name in views
-    }
-    replayed = build_study(keys | {"views": views}, study_file, study_file.parent, output)
-    for name, view in replayed.views.items():
-        own, used = stated[name].model_dump(), view.model_dump()
-        for key in BINDING:
-            if key in stated[name].model_fields_set and own.get(key) != used.get(key):
-                notes.append(f"{name}: the model's `{key}` is used, not the study's.")
-    return replayed
-
-
-def _unlike_training(model: SavedModel, run: Run) -> Iterator[str]:
-    """Differences that only the files show, and that no recipe can undo."""
-    for name, source in run.sources.items():
-        then, now = model.views[name].recipe, source.recipe()
-        differing = {key for key in then.keys() & now.keys() if then[key] != now[key]}
-        if "space" in differing:
-            yield f"{name}: the model's scans were in {then['space']}, not {now['space']}."
-        if "mask_file" in differing:
-            had, have = ("brain masks", "none") if then["mask_file"] else ("no brain masks", "them")
-            yield f"{name}: the model's scans had {had}, and these have {have}."
 
 
 def _cohort(model: SavedModel, run: Run, samples: Samples, notes: list[str]) -> Cohort:
@@ -271,21 +156,13 @@ def predict(
     model, output = read_model(folder), output.resolve()
     if is_run(output) and not (output / MARKER).exists():
         raise InputError(f"{output} holds a run. Give predictions a folder of their own.")
-    notes: list[str] = []
-    run = Run(
-        _study_for(model, folder, study_file, output, notes),
-        output,
-        study_file=study_file,
-        **options,
-    )
-    run.layouts = {name: saved.layout for name, saved in model.views.items()}
-    run.visits = [model.target["visit"]] if "visit" in model.target else []
+    study, notes = replayed_study(model, folder, study_file, output)
+    run = Run(study, output, study_file=study_file, **options)
     with run.claimed():
         (output / MARKER).touch()
         for name in ("predictions.tsv", "metrics.json", "shift.json"):
             (output / name).unlink(missing_ok=True)
-        run.process()
-        notes += _unlike_training(model, run)
+        notes += _process(model, run)
         prediction = _apply(model, run, calibrate_on, notes)
         if seen := model.trained_on.among(prediction.table["id"]):
             notes.append(
@@ -299,6 +176,24 @@ def predict(
             run.runner.save("metrics.json", prediction.metrics)
         run.runner.save("predictions.tsv", prediction.table)
     return prediction
+
+
+def _process(model: SavedModel, run: Run) -> list[str]:
+    """Make the new cohort's features. Gives notes on how its files differ from training's."""
+
+    def refuse_early() -> None:
+        for name, source in run.sources.items():
+            mismatches.once_loaded(model.views[name].recipe, source)
+
+    run.layouts = {name: saved.layout for name, saved in model.views.items()}
+    run.visits = [model.target["visit"]] if "visit" in model.target else []
+    run.runner.before_work = refuse_early
+    run.process()
+    return [
+        f"{name}: {note}"
+        for name, source in run.sources.items()
+        for note in mismatches.once_processed(model.views[name], source)
+    ]
 
 
 def _apply(model: SavedModel, run: Run, calibrate_on: Keep | None, notes: list[str]) -> Prediction:

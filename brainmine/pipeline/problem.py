@@ -22,10 +22,10 @@ from brainmine.methods.base import Method
 from brainmine.methods.biomarkers import correlations
 from brainmine.methods.members import member_versions
 from brainmine.methods.preparation import Preparation
+from brainmine.pipeline.columns import encode_columns
 from brainmine.pipeline.participants import Roster, dropped_by
 from brainmine.pipeline.samples import Samples
 from brainmine.pipeline.sources.base import Source
-from brainmine.pipeline.sources.tables import encode_columns
 from brainmine.pipeline.study import Adjustment, Analysis, MethodSettings
 from brainmine.pipeline.targets import by_visit, read_target
 from brainmine.pipeline.units import digest

@@ -20,6 +20,7 @@ from brainmine.formats.output import encode, read_arrays, read_json
 from brainmine.methods.base import Predictor
 from brainmine.methods.registry import REGISTRY
 from brainmine.pipeline.identifiers import bare
+from brainmine.pipeline.recipes import Recipe
 from brainmine.pipeline.units import digest, file_digest
 
 FORMAT = 1
@@ -27,8 +28,7 @@ FORMAT = 1
 
 @dataclass(frozen=True, eq=False)
 class SavedView(Stored, tag="view"):
-    recipe: dict[str, Any]
-    """The study keys that a new cohort's files are processed with."""
+    recipe: Recipe
     attachments: dict[str, str]
     """Keys of the recipe whose files lie beside the model."""
     layout: Layout
@@ -69,6 +69,8 @@ class SavedModel(Stored, tag="model"):
     """The column of sites, which harmonisation needs."""
     harmonised_sites: tuple[str, ...]
     variables: Columns
+    codes: dict[str, Any]
+    """The participants table's `missing` and `real`."""
     views: dict[str, SavedView]
     predictor: Predictor
     trained_on: People

@@ -238,7 +238,7 @@ def test_a_model_carries_its_space_atlas_and_denoising_to_a_new_cohort(tmp_path,
     write_atlas(old)
     trained = run(study(old, views={"v": VIEW | {"denoise": denoise}}))
     assert metrics(trained)["auc"] > 0.9
-    bare = study(new, views={"v": {"fmriprep": "prep"}})
+    bare = study(new, views={"v": {"fmriprep": "prep", "task": "new"}})
     applied = predict(model_folder(trained), bare, tmp_path / "out", workers=1)
     assert applied.metrics["auc"] > 0.9
     assert set(rows(applied.run)["confounds"]) == {count}

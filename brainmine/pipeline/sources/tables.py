@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,78 +9,26 @@ from typing import Any
 import numpy as np
 
 from brainmine.core.arrays import Array
-from brainmine.core.errors import InputError, listing, suggest
+from brainmine.core.errors import listing, suggest
 from brainmine.core.layouts import Columns, Layout
 from brainmine.core.view import View
-from brainmine.formats.tables import Table, meaning, read_table
+from brainmine.formats import text
+from brainmine.formats.tables import Table, read_table
+from brainmine.pipeline.columns import align_columns, encode_columns
 from brainmine.pipeline.identifiers import briefly, unmatched
 from brainmine.pipeline.participants import people_rows, refuse_repeats, row_keys, signature
 from brainmine.pipeline.sources.base import Item, Loaded
 from brainmine.pipeline.units import digest
 
-MAX_LEVELS = 200
 OUTLYING_SD = 8
 UNNAMED = re.compile(r"|Unnamed: \d+")
+INTRACRANIAL = re.compile(r"(?i)(EstimatedTotal)?IntraCranialVol|eTIV|ICV")
+SUPRATENTORIAL = re.compile(r"(?i)SupraTentorialVol(NotVent)?")
+SMALL_SKULL = "icv_below_supratentorial"
 FREESURFER = (
     r"(?i)^(.+?)_(?:area|thickness|thicknessstd|volume|meancurv|gauscurv|foldind|curvind)$"
     r"|^(ST\d+)(?:CV|SA|TA|TS|SV)"
 )
-
-
-def encode_columns(table: Table, names: Sequence[str], categories: Sequence[str] = ()) -> View:
-    """Numbers as they are, and each level of a category as an indicator.
-
-    A level that a training set lacks is a constant there, so it carries nothing across folds.
-    """
-    blocks, features = [np.empty((len(table), 0))], []
-    sources: list[str] = []
-    for name in names:
-        if name not in categories and table.is_numeric(name):
-            blocks.append(table.measurements(name)[:, None])
-            features.append(name)
-        else:
-            cells = table.categories(name)
-            levels = sorted(set(cells) - {""})
-            unique = len(levels) > 10 and 2 * len(levels) > len(cells)
-            if len(levels) > MAX_LEVELS or (unique and name not in categories):
-                raise InputError(
-                    f"{table.path}: column {name} has {len(levels)} different texts "
-                    f"({listing(levels, 2)}), so it is not a measure or a category. Leave it out."
-                )
-            blocks.append(np.where((cells == "")[:, None], np.nan, cells[:, None] == levels))
-            features += [f"{name}={level}" for level in levels]
-        sources += [name] * (len(features) - len(sources))
-    return View.of(np.hstack(blocks), Columns(tuple(features), tuple(sources), tuple(sources)))
-
-
-def align_columns(view: View, like: Columns, what: str, may_be_new: str | None = None) -> View:
-    """The features of `like`, by name. A level that is absent here is 0 for everyone.
-
-    A level that `like` lacks is an error, except in the column `may_be_new`.
-    """
-    layout, values = view.layout, view.values
-    assert isinstance(layout, Columns)
-
-    def keys(columns: Columns) -> list[tuple[str, object]]:
-        pairs = zip(columns.names, columns.sources, strict=True)
-        return [(source.casefold(), meaning(name[len(source) + 1 :])) for name, source in pairs]
-
-    position, wanted = {key: at for at, key in enumerate(keys(layout))}, keys(like)
-    first = {source: at for (source, _), at in position.items()}
-    if absent := sorted({name for name in like.sources if name.casefold() not in first}):
-        raise InputError(f"{what} lacks {listing(absent)}, which the model needs. Add them.")
-    checked = {source for source, _ in wanted} - {(may_be_new or "").casefold()}
-    for key in sorted(position.keys() - set(wanted), key=position.__getitem__):
-        if key[0] in checked and np.isfinite(values[:, position[key]]).any():
-            trained = [name for name, k in zip(like.names, wanted, strict=True) if k[0] == key[0]]
-            raise InputError(
-                f"{what} has {layout.names[position[key]]} where the model was trained on "
-                f"{listing(trained)}. Code it as in training, or list it under `missing`."
-            )
-    columns = [
-        values[:, position[k]] if k in position else 0 * values[:, first[k[0]]] for k in wanted
-    ]
-    return View.of(np.reshape(columns, (len(wanted), len(values))).T, like)
 
 
 @dataclass(frozen=True)
@@ -118,6 +65,7 @@ class Measures(Loaded):
         self.check_any_left()
         self._view = View.of(values[~empty], replace(layout, groups=self._groups(layout.sources)))
         self._inspect(self._view.values, layout.names)
+        self._flag_small_skulls(parts)
 
     def recipe(self) -> dict[str, Any]:
         shared = self.roster.settings if self.roster else self.settings
@@ -270,6 +218,26 @@ class Measures(Loaded):
             self.note(
                 f"{np.count_nonzero(outlying)} samples have values over {OUTLYING_SD} robust SD "
                 "from the median; samples.tsv counts them."
+            )
+
+    def _flag_small_skulls(self, parts: list[Part]) -> None:
+        """FreeSurfer infers this volume from a registration, which can fail without a sign."""
+        verdicts: dict[tuple, bool] = {}
+        for part in parts:
+            skulls = [name for name in part.columns if INTRACRANIAL.fullmatch(name)]
+            brains = [name for name in part.table.header if SUPRATENTORIAL.fullmatch(name)]
+            if skulls and brains:
+                skull = part.table.numbers(skulls[0])
+                brain = text.numbers(text.ungrouped(part.table.text(brains[0])))[0]
+                keys = (signature(item.keys) for item in part.items)
+                verdicts |= dict(zip(keys, (skull < brain).tolist(), strict=True))
+        for item in self.included if verdicts else ():
+            item.quality[SMALL_SKULL] = int(verdicts.get(signature(item.keys), False))
+        if names := [item.sample for item in self.included if item.quality.get(SMALL_SKULL)]:
+            self.note(
+                f"{len(names)} samples ({listing(names, 3)}) have an intracranial volume below "
+                "their supratentorial volume, which cannot be; samples.tsv marks them. Check their "
+                "Talairach registration, or `drop` the intracranial volume."
             )
 
     def aligned(self, like: Layout) -> View:
