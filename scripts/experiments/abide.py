@@ -9,6 +9,7 @@ from brainmine.report.results import MethodResult, read_analysis
 from scripts.common import CONFIGS, DATA, RUNS
 
 MOTION = ["AGE_AT_SCAN", "SEX", "func_mean_fd"]
+BEST = "picking the best, nested"
 
 
 def study() -> Run:
@@ -78,10 +79,10 @@ def _row(model: MethodResult, unseen: dict[str, float]) -> dict:
 def tables() -> dict[str, list[dict]]:
     root = study().execute().root
     folds, edges = read_analysis(root, "folds"), read_analysis(root, "edges")
-    unseen = {
-        model.name: model.summary["auc"] for model in read_analysis(root, "institutions").models
-    }
-    others = {"picking the best, nested": folds.best} | {
+    institutions = read_analysis(root, "institutions")
+    unseen = {model.name: model.summary["auc"] for model in institutions.models}
+    unseen[BEST] = institutions.best["auc"]
+    others = {BEST: folds.best} | {
         f"baseline: {n}": s for n, s in folds.models[0].summary["baselines"].items()
     }
     return {
@@ -92,6 +93,7 @@ def tables() -> dict[str, list[dict]]:
                 "AUC (95%)": s["auc"],
                 "Accuracy": s["accuracy"],
                 "Within-site AUC": s["within_site_auc"],
+                "Unseen institutions": unseen.get(name, ""),
             }
             for name, s in others.items()
         ],

@@ -16,11 +16,7 @@ def _study(people: int) -> Path:
     simulation = Simulation(people=people, regions=400, frames=150, effect=0.3, images=False)
     written = simulation.write(RUNS / f"scale-{people}")
     keys = yaml.safe_load(written.read_text())
-    diagnosis = keys["analyses"]["diagnosis"] | {
-        "cv": {"folds": 5},
-        "halves": 2,
-        "permutations": 249,
-    }
+    diagnosis = keys["analyses"]["diagnosis"]
     diagnosis["mine"] = [{"method": "edgewise", "confounds": diagnosis.pop("confounds")}]
     study = written.with_name("scale.yaml")
     study.write_text(yaml.safe_dump(keys | {"analyses": {"diagnosis": diagnosis}}, sort_keys=False))
