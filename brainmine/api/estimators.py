@@ -1,9 +1,11 @@
-"""Every model of the catalogue under the scikit-learn interface."""
+"""The catalogue's models under the scikit-learn interface."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
@@ -17,7 +19,7 @@ from sklearn.utils.validation import (
 from brainmine.api import arrays
 from brainmine.core.arrays import Array
 from brainmine.core.cohort import Cohort
-from brainmine.core.errors import InputError, suggest
+from brainmine.core.errors import InputError, listing, suggest
 from brainmine.core.layouts import Edges
 from brainmine.core.target import Target
 from brainmine.core.view import View
@@ -28,11 +30,17 @@ from brainmine.methods import fitting
 from brainmine.methods.base import Model
 from brainmine.methods.members import Member
 from brainmine.methods.preparation import Preparation, apply_steps, learn_steps
-from brainmine.methods.tensors.views import shape_of
+from brainmine.methods.registry import entry_of
 from brainmine.methods.training import Training
+from brainmine.pipeline.study_file import validated
 
 Source = Literal["table", "timeseries", "matrices", "images"]
 ONLY = "X"
+
+
+def _refuse_gaps(name: str, labels: Any) -> None:
+    if pd.isna(np.asarray(labels, dtype=object)).any():
+        raise InputError(f"{name} has missing values (NaN). Fill them in, or drop those samples.")
 
 
 class _Estimator(BaseEstimator):
@@ -78,57 +86,79 @@ class _Estimator(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _table(self, X: Any, reset: bool) -> tuple[dict[str, View], View]:
-        values = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan")
+    def _check_keys(self) -> None:
+        if self.source not in (sources := get_args(Source)):
+            raise InputError(f"unknown source '{self.source}'. {suggest(self.source, sources)}")
+        for key, source, is_set in (
+            ("views", "table", self.views is not None),
+            ("confounds", "table", np.size(self.confounds) > 0),
+            ("connectivity", "timeseries", self.connectivity != "correlation"),
+            ("scale", "matrices", self.scale is not None),
+        ):
+            if is_set and self.source != source:
+                raise InputError(f"`{key}` needs source='{source}', not '{self.source}'.")
+        if not isinstance(self.views, Mapping | None):
+            raise InputError("`views` maps each view's name to its columns.")
+        if not isinstance(self.random_state, Integral) or self.random_state < 0:
+            raise InputError("`random_state` is a whole number, 0 or more.")
+
+    def _table(self, X: Any, model: Model, reset: bool, groups: Any) -> Cohort:
+        values = validate_data(
+            self, arrays.as_table(X), reset=reset, dtype=float, ensure_all_finite="allow-nan"
+        )
         names = list(getattr(self, "feature_names_in_", (f"x{n}" for n in range(values.shape[1]))))
-        variables = arrays.table_views(values, names, {ONLY: self.confounds})[ONLY]
-        if np.isnan(variables.values).any():
-            raise InputError("a confound has missing values. Leave those samples out.")
-        others = [name for name in names if name not in set(variables.layout.features["name"])]
-        return arrays.table_views(values, names, self.views or {ONLY: others}), variables
+        variables = arrays.columns_view(values, names, self.confounds)
+        _refuse_gaps("a confound", variables.values)
+        confounds = set(variables.layout.features["name"])
+        chosen = self.views or {ONLY: [n for n, name in enumerate(names) if name not in confounds]}
+        views = {name: arrays.columns_view(values, names, own) for name, own in chosen.items()}
+        present: dict[str, Any] = {}
+        for name, view in views.items():
+            present[name] = ~np.isnan(view.values).all(axis=1)
+            rows = np.flatnonzero(~present[name])
+            if len(rows) and "missing views" not in entry_of(model).tolerates:
+                raise InputError(
+                    f"sample {listing(rows)} has no value in {name}. Drop it, or choose a "
+                    "method that tolerates missing views, such as auto."
+                )
+        return Cohort.of(views, people=groups, variables=variables, present=present)
 
     def _cohort(self, X: Any, model: Model, reset: bool, groups: Any = None) -> Cohort:
-        if self.source not in get_args(Source):
-            raise InputError(
-                f"unknown source '{self.source}'. {suggest(self.source, get_args(Source))}"
-            )
         if self.source == "table":
-            views, variables = self._table(X, reset)
-            present: dict[str, Any] = {
-                name: np.any(~np.isnan(view.values), axis=1) for name, view in views.items()
-            }
-            return Cohort.of(views, people=groups, variables=variables, present=present)
-        if self.views or len(self.confounds):
-            raise InputError("`views` and `confounds` name columns of a table. Use a study file.")
+            return self._table(X, model, reset, groups)
         view = {
             "timeseries": lambda: arrays.series_view(X, self.connectivity),
             "matrices": lambda: arrays.matrices_view(X, self.scale),
             "images": lambda: arrays.images_view(X),
         }[self.source]()
-        shape = shape_of(view.layout)
         if reset:
-            self._shape = shape
-        elif shape != self._shape:
-            raise InputError(f"X gives samples of shape {shape}, but fitting saw {self._shape}.")
+            self._layout = view.layout
+        arrays.check_same(view.layout, self._layout)
         if isinstance(view.layout, Edges):  # models of images make their own forms
             view = converted(view, model.form(view.layout))
         return Cohort.of({ONLY: view}, people=groups)
 
     def _fit(self, X: Any, target: Target, groups: Any) -> Self:
-        model = Member.model_validate({"method": self.method} | self._parameters).build()
-        cohort = self._cohort(X, model, True, None if groups is None else np.asarray(groups))
+        vars(self).pop("_predictor", None)  # or a failed fit would leave the last one half in place
+        self._check_keys()
+        keys = {"method": self.method} | self._parameters
+        model = validated(Member, keys, type(self).__name__, str).build()
+        if groups is not None:
+            _refuse_gaps("groups", groups)
+            groups = column_or_1d(groups)
+        cohort = self._cohort(X, model, True, groups)
         check_consistent_length(*(v.rows for v in cohort.views.values()), target.values, groups)
         fitting.check(model, cohort, target)
         confounds = tuple(cohort.variables.layout.features["name"])
         preparation = Preparation(confounds=confounds, scaling=model.scaling)
         fit = fitting.fit(model, Training(cohort, preparation, self.random_state), target)
-        self._model, self.predictor_ = model, fit.pipeline()
+        self._model, self._predictor = model, fit.pipeline()
         self.tuned_, self.biomarkers_ = fit.tuned, fit.biomarkers()
         return self
 
     def _outputs(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return self.predictor_.predict(self._cohort(X, self._model, reset=False))
+        check_is_fitted(self, "_predictor")
+        return self._predictor.predict(self._cohort(X, self._model, reset=False))
 
 
 class Classifier(ClassifierMixin, _Estimator):
@@ -137,6 +167,7 @@ class Classifier(ClassifierMixin, _Estimator):
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Tuning never splits samples of one of the `groups`, such as a person's scans."""
         labels = column_or_1d(y, warn=True)
+        _refuse_gaps("y", y)
         check_classification_targets(labels)
         self.classes_ = np.unique(labels)
         return self._fit(X, Target.of_classes(labels), groups)
@@ -188,7 +219,7 @@ class Connectomes(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         view = arrays.series_view(X, self.connectivity)
-        self.edges_ = view.layout
+        self.layout_ = view.layout
         self.steps_, values = learn_steps(
             Preparation(scaling="none"), Cohort.of({ONLY: view}), ONLY
         )
@@ -197,10 +228,9 @@ class Connectomes(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Array:
         check_is_fitted(self)
         view = arrays.series_view(X, self.connectivity)
-        if view.layout.size != self.edges_.size:
-            raise InputError(f"X has {view.layout.size}, but fitting saw {self.edges_.size}.")
+        arrays.check_same(view.layout, self.layout_)
         return apply_steps(self.steps_, Cohort.of({ONLY: view}), ONLY)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self)
-        return self.edges_.features["edges"].to_numpy(dtype=object)
+        return self.layout_.features["edges"].to_numpy(dtype=object)

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
@@ -35,7 +36,7 @@ def scans(lab):
 
 def test_gives_the_predictions_of_a_study(lab, scans):
     views = {"fmri": {"timeseries": "series/{id}.npy"}}
-    finished = api.run(study(lab, views=views, target="diagnosis", models=["auto"]), "fit")
+    finished = api.run(study(lab, views=views, target="diagnosis", models=["auto"]), through="fit")
     expected = table(model_folder(finished) / "predictions.tsv").sort_values("id")
     folds = PredefinedSplit(expected["fold"])
     calls = cross_val_predict(Classifier(source="timeseries"), *scans, cv=folds)
@@ -122,3 +123,86 @@ def test_no_method_has_a_parameter_that_the_estimators_would_take_for_their_own(
     own = set(Classifier().get_params())
     models = (entry for entry in REGISTRY.values() if "fit" in entry.stages)
     assert not [(e.name, key) for e in models for key in e.method.model_fields if key in own]
+
+
+def test_time_series_and_matrices_in_data_frames_are_held_to_their_headings(scans):
+    series, labels = scans
+    frames = [pd.DataFrame(each).add_prefix("r") for each in series]
+    turned = [frame.iloc[:, ::-1] for frame in frames]
+    model = Classifier(source="timeseries").fit(frames, labels)
+    plain = Classifier(source="timeseries").fit(series, labels)
+    np.testing.assert_allclose(model.predict_proba(frames), plain.predict_proba(series), atol=1e-5)
+    first, second = map(int, model.biomarkers_["edges"][0].split("-"))
+    assert model.biomarkers_["name"][0] == f"r{first - 1} - r{second - 1}"
+    for apply in (model.predict, Connectomes().fit(frames).transform):
+        with pytest.raises(InputError, match="fitting saw 'r0'"):
+            apply(turned)
+    mixed = [frame.corr() for frame in (turned[0], *frames[1:])]
+    with pytest.raises(InputError, match="headings differ"):
+        Classifier(source="matrices", scale="correlation").fit(mixed, labels)
+
+
+def test_a_scan_with_censored_frames_is_refused_rather_than_given_the_mean(scans):
+    series, _ = scans
+    censored = series[0].copy()
+    censored[3] = np.nan
+    with pytest.raises(InputError, match="sample 1 has no two usable regions"):
+        Connectomes().fit(series).transform([series[1], censored])
+
+
+@pytest.fixture
+def measured():
+    X = pd.DataFrame(np.random.default_rng(0).standard_normal((30, 3)), columns=["age", "a", "b"])
+    return X, np.where(X["a"] > 0, "ill", "well")
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"confounds": [False, False, True]}, "not a column"),
+        ({"confounds": np.array([False, False, True])}, "not a column"),
+        ({"confounds": [3]}, "not a column"),
+        ({"confounds": "ab"}, "no column 'ab'"),
+        ({"views": ["a"]}, "maps each view"),
+        ({"connectivity": "tangent"}, "needs source='timeseries'"),
+        ({"random_state": None}, "whole number"),
+        ({"method": "edgewise"}, "does not predict"),
+        ({"method": "ridge", "alpha": -1}, "alpha"),
+    ],
+)
+def test_keys_that_would_be_misread_or_ignored_are_refused(measured, keys, cause):
+    model = Classifier().fit(*measured)
+    with pytest.raises(InputError, match=cause):
+        model.set_params(**keys).fit(*measured)
+    with pytest.raises(NotFittedError):
+        model.predict(measured[0])
+
+
+def test_data_that_would_be_misread_is_refused(measured):
+    X, y = measured
+    numbered = X.set_axis([30, 20, 10], axis=1)
+    with pytest.raises(ValueError, match="same order"):
+        Classifier().fit(numbered, y).predict(numbered.sort_index(axis=1))
+    with pytest.raises(InputError, match="y has missing"):
+        Classifier().fit(X, [np.nan] * 5 + list(y[5:]))
+    with pytest.raises(InputError, match="groups has missing"):
+        Classifier().fit(X, y, groups=[np.nan] * 5 + list(range(25)))
+    with pytest.raises(InputError, match="get_dummies"):
+        Classifier(confounds="site").fit(X.assign(site=pd.Categorical([1, 2, 3] * 10)), y)
+    with pytest.raises(InputError, match="no value in second"):
+        Classifier("mkl", views={"first": "a", "second": "b"}).fit(X, y).predict(X.assign(b=np.nan))
+    with pytest.raises(InputError, match="infinite"):
+        Classifier(source="images").fit(np.full((30, 2, 2), np.inf), y)
+
+
+def test_a_saved_model_is_applied_from_paths_given_as_text(lab):
+    views = {"fmri": {"timeseries": "series/{id}.npy"}}
+    file = study(lab, views=views, target="diagnosis", models=["auto"])
+    paths = model_folder(api.run(str(file), through="fit")), file, lab / "predicted"
+    people = pd.read_csv(lab / "people.tsv", sep="\t")
+    site = people["site"][0]
+    result = api.predict(*map(str, paths), calibrate_on={"site": site})
+    assert len(result.table) == len(people)
+    assert result.metrics["samples"] == (people["site"] != site).sum()
+    with pytest.raises(InputError, match="Did you mean 'fit'"):
+        api.run(file, through="fitt")
