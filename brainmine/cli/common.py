@@ -1,6 +1,7 @@
 """Exit statuses, and options that several commands share."""
 
 import os
+import sys
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -80,16 +81,9 @@ def run_options(
     }
 
 
-def conclude(run: "Run") -> None:
-    """Say what a run, or one shard of it, has done."""
-    from brainmine.cli import display
-
-    if run.shard:
-        display.problems((), run.failures)
-        scans = sum(len(source.included) for source in run.sources.values())
-        display.say(f"Shard {run.shard}: {scans:,} scans done. Gather with a run without --shard.")
-    else:
-        display.outcome(run)
+def exit_if_failed(*runs: "Run") -> None:
+    if any(run.failures for run in runs):
+        sys.exit(SOME_FAILED)
 
 
 class Brainmine(click.Group):

@@ -2,18 +2,18 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import click
 
-from brainmine.cli.common import SOME_FAILED
 from brainmine.pipeline.run import Run
 from brainmine.pipeline.runner import Step
 from brainmine.report.answer import answer, picking
 from brainmine.report.results import AnalysisResult, read_analysis
 from brainmine.report.standing import standing
-from brainmine.report.wording import LABELS, checks, estimate, headline, mined_verdict
+from brainmine.report.verdicts import checks, mined_verdict
+from brainmine.report.wording import LABELS, estimate, headline
 
 MOST_FAILURES = 10
 
@@ -105,6 +105,12 @@ def _results(analysis: AnalysisResult) -> None:
 
 
 def outcome(run: Run) -> None:
+    """What a run, or one shard of it, has done."""
+    if run.shard:
+        problems((), run.failures)
+        scans = sum(len(source.included) for source in run.sources.values())
+        say(f"Shard {run.shard}: {scans:,} scans done. Gather with a run without --shard.")
+        return
     problems(run.notes, run.failures)
     if not any(step.computed for step in run.runner.steps):
         say(f"{_short(run.root)} is up to date.")
@@ -116,10 +122,3 @@ def outcome(run: Run) -> None:
         _results(read_analysis(run.root, name))
     if run.report:
         say(f"\nReport: {_short(run.report)}")
-
-
-def finish(runs: Sequence[Run]) -> None:
-    for run in runs:
-        outcome(run)
-    if any(run.failures for run in runs):
-        sys.exit(SOME_FAILED)

@@ -1,6 +1,5 @@
 """Stage commands, whose options are made from the study's typed keys."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -9,15 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 
 import click
 
-from brainmine.cli.common import (
-    FOLDER,
-    SOME_FAILED,
-    conclude,
-    execution,
-    jobs,
-    run_options,
-    sharding,
-)
+from brainmine.cli.common import FOLDER, execution, exit_if_failed, jobs, run_options, sharding
 from brainmine.core.errors import InputError
 
 HELP = {
@@ -103,6 +94,7 @@ class StageCommand(click.Command):
         return [*self._options, *super().get_params(ctx)]
 
     def _run(self, root: Path, assignments: tuple[str, ...] = (), **given: Any) -> None:
+        from brainmine.cli import display
         from brainmine.pipeline.editing import edited_run
 
         names = "workers", "cluster", "wait", "shard"
@@ -114,6 +106,5 @@ class StageCommand(click.Command):
         }
         run = edited_run(root, self.stage, given, assignments, **options)
         run.execute(self.stage)  # type: ignore[arg-type]
-        conclude(run)
-        if run.failures:
-            sys.exit(SOME_FAILED)
+        display.outcome(run)
+        exit_if_failed(run)

@@ -10,6 +10,7 @@ from brainmine.report.results import AnalysisResult
 from brainmine.report.standing import beats, findings, is_inconclusive, predicts, standing
 from brainmine.report.wording import BASELINES, LABELS, counted, estimate, listed, outcome
 
+MORE_PERMUTATIONS = "Set `permutations: 999`."
 NO_PROOF = (
     "That does not prove that there is no effect: more people or other measures may show one."
 )
@@ -50,7 +51,7 @@ def _of_models(analysis: AnalysisResult) -> Answer:
     metrics, what = first.summary, outcome(first.summary["target"])
     if "permutation" in metrics and is_inconclusive(metrics["permutation"]["count"]):
         claim = f"Inconclusive: too few permutations to tell whether these data predict {what}."
-        return Answer(claim, "Set `permutations: 999`.", "unconfirmed")
+        return Answer(claim, MORE_PERMUTATIONS, "unconfirmed")
     if not predicts(metrics):
         if others := [model.name for model in analysis.models if predicts(model.summary)]:
             return Answer(
@@ -62,12 +63,13 @@ def _of_models(analysis: AnalysisResult) -> Answer:
         beyond = f" beyond {_explanation(metrics)}" if beats(metrics, "chance") else ""
         claim = f"Null result: no evidence that these data predict {what}{beyond}."
         return Answer(claim, NO_PROOF, "null")
+    weak = f"Weak evidence that these data predict {what}."
     if not beats(metrics, "chance"):
         meaning = "The model passes its permutation test, but its interval reaches down to chance."
-        return Answer(f"Weak evidence that these data predict {what}.", meaning, "unconfirmed")
+        return Answer(weak, meaning, "unconfirmed")
     if metrics[metrics["primary"]] <= 0:  # a training mean does worse still at an unseen site
         meaning = "The model beats the training mean, but explains none of the variance."
-        return Answer(f"Weak evidence that these data predict {what}.", meaning, "unconfirmed")
+        return Answer(weak, meaning, "unconfirmed")
     if rivals := _unbeaten(metrics):
         claim = f"These data predict {what}, but not clearly better than {listed(rivals, 'or')}."
         return Answer(claim, _meaning(metrics), "unconfirmed")
@@ -92,7 +94,7 @@ def _of_miners(analysis: AnalysisResult) -> Answer:
         return Answer(claim, NO_PROOF, "null")
     if any("significant" in miner.summary for miner in analysis.mined):
         claim = "Inconclusive: too few permutations to reach significance."
-        return Answer(claim, "Set `permutations: 999`.", "unconfirmed")
+        return Answer(claim, MORE_PERMUTATIONS, "unconfirmed")
     meaning = "Nothing was tested against chance."
     return Answer("This analysis only describes the cohort.", meaning, "unconfirmed")
 

@@ -63,13 +63,8 @@ def _number(column: str, value: float) -> str:
     if column in COUNTS or (isinstance(value, int) and column not in SHARES):
         return f"{value:,.0f}"
     if column in ANY_SCALE or (column == "effect" and 0 < abs(value) < 0.1):
-        return (
-            f"{value:,.0f}"
-            if abs(value) >= 100
-            else f"{value:.2g}"
-            if abs(value) < 1
-            else f"{value:.3g}"
-        )
+        style = ",.0f" if abs(value) >= 100 else ".3g" if abs(value) >= 1 else ".2g"
+        return format(value, style)
     return number(value, 3 if column in FINE else 2)
 
 

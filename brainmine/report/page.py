@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 
 from brainmine import __version__
 from brainmine.formats.output import read_json
-from brainmine.report import answer, cells, cohort, standing, tables, wording
+from brainmine.report import answer, cells, cohort, standing, tables, verdicts, wording
 from brainmine.report.consensus import consensus
 from brainmine.report.paragraph import methods_section
 from brainmine.report.results import MethodResult, read_analysis, read_provenance, read_views
@@ -20,18 +20,8 @@ from brainmine.report.results import MethodResult, read_analysis, read_provenanc
 PIXELS_PER_INCH = 112
 BIOMARKER_COLUMNS = (
     *("rank", "name", "finding", "view", "peak", "x", "y", "z", "direction", "effect"),
-    *(
-        "p_corrected",
-        "p_both",
-        "holds_in",
-        "q_fdr",
-        "replication",
-        "stability",
-        "effect_size",
-        "weight",
-        "support",
-    ),
-    *("score", "gain", "variance_share", "split_half"),
+    *("p_corrected", "p_both", "holds_in", "q_fdr", "replication", "stability", "effect_size"),
+    *("weight", "support", "score", "gain", "variance_share", "split_half"),
 )
 
 
@@ -84,6 +74,7 @@ def render(root: Path, analyses: list[str]) -> str:
         "least_recurrence": standing.least_recurrence,
         "standing": standing.standing,
         "tables": tables,
+        "verdicts": verdicts,
         "wording": wording,
     }
     results = [read_analysis(root, name) for name in analyses]

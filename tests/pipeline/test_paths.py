@@ -10,7 +10,7 @@ from brainmine.evaluation.validation import Learner
 from brainmine.methods.preparation import Preparation
 from brainmine.methods.sparse.penalised import Lasso, Mfl
 from brainmine.numerics.sparse import path as solver
-from brainmine.report import wording
+from brainmine.report import verdicts
 from brainmine.report.paths import at_size
 from tests.cohorts import cohort, cross_validate
 from tests.studies import computed, metrics, model_folder, run, study, table
@@ -91,7 +91,7 @@ def test_a_selection_among_near_copies_predicts_but_does_not_replicate(copies, r
     learner = Learner(Lasso(alpha=0.2), cohort(values), Preparation(scaling="standardise"))
     shuffler = Shuffler.of(learner.cohort, target, 0)
     found = replication.verdict([replication.split_half(learner, shuffler, n) for n in range(5)], 8)
-    first = wording._replication({"replication": found})[0]
+    first = verdicts._replication({"replication": found})[0]
     assert "selected features" in first.text
     assert found["replicates"] == replicates != first.warns
 

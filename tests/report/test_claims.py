@@ -11,7 +11,7 @@ from brainmine.report.consensus import consensus
 from brainmine.report.figures import canvas, drawings
 from brainmine.report.results import read_analysis
 from brainmine.report.standing import findings
-from brainmine.report.wording import checks, mined_verdict
+from brainmine.report.verdicts import checks, mined_verdict
 from tests.coupled import images_and_networks
 from tests.report.test_report import text_of
 from tests.studies import REGIONS, cli, edit_people, run, series, study, table

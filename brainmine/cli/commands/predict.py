@@ -1,12 +1,11 @@
 """Applying a saved model."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
-from brainmine.cli.common import FILE, FOLDER, SOME_FAILED, execution, run_options
+from brainmine.cli.common import FILE, FOLDER, execution, exit_if_failed, run_options
 from brainmine.core.errors import InputError
 
 
@@ -35,5 +34,4 @@ def predict(model: Path, study: Path, output: Path, calibrate_on: str | None, **
     if result.metrics:
         display.say(f"{result.metrics['samples']} labelled samples: {headline(result.metrics)}")
     display.say(f"Predictions: {output / 'predictions.tsv'}")
-    if result.run.failures:
-        sys.exit(SOME_FAILED)
+    exit_if_failed(result.run)

@@ -1,20 +1,11 @@
 """Running a study, and asking how far it is."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
-from brainmine.cli.common import (
-    FILE,
-    FOLDER,
-    SOME_FAILED,
-    conclude,
-    execution,
-    run_options,
-    sharding,
-)
+from brainmine.cli.common import FILE, FOLDER, execution, exit_if_failed, run_options, sharding
 from brainmine.core.errors import InputError
 
 
@@ -46,9 +37,8 @@ def run(studies: tuple[Path, ...], dry_run: bool, **where: Any) -> None:
                 each.check()
     faults.raise_all()
     for each in () if dry_run else runs:
-        conclude(each.execute())
-    if any(each.failures for each in runs):
-        sys.exit(SOME_FAILED)
+        display.outcome(each.execute())
+    exit_if_failed(*runs)
 
 
 @click.command()

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from brainmine.cli.common import FOLDER, execution, run_options
+from brainmine.cli.common import FOLDER, execution, exit_if_failed, run_options
 
 
 @click.command()
@@ -46,6 +46,7 @@ def demo(folder: Path, **where: Any) -> None:
     options = run_options(**where)
     display.say(f"Simulating a cohort with planted effects in {folder} ...", err=True)
     finished = Run.from_file(Simulation().write(folder), **options).execute()
-    display.finish([finished])
+    display.outcome(finished)
+    exit_if_failed(finished)
     for line in recovery(folder, finished.root):
         display.say(line)

@@ -53,7 +53,7 @@ DESCRIBED = {
 }
 ABOUT_FILES = {
     *("id", "ids", "variable", "orientation", "missing", "real"),
-    *("region_names", "region_positions"),
+    *("region_names", "region_positions", "named_by"),
 }
 
 
