@@ -8,7 +8,12 @@ from brainmine.pipeline.study_file import build_study, read_study
 from scripts import reference
 from scripts.common import CONFIGS, ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 def test_the_reference_pages_are_current():
@@ -19,8 +24,9 @@ def test_the_reference_pages_are_current():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_and_whole_studies_are_valid(page):
     text = page.read_text()
-    for link in re.findall(r"\]\((?!http|#)([^)#]+)", text):
-        assert (page.parent / link).exists(), link
+    for link, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", text):
+        assert (target := page.parent / (link or page.name)).exists(), link
+        assert not anchor or anchor in anchors(target), f"{link}#{anchor}"
     for block in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
         if "views" in (keys := yaml.safe_load(block)):
             assert build_study(keys, page, ROOT, ROOT).views

@@ -22,7 +22,6 @@ from brainmine.core.cohort import Cohort
 from brainmine.core.errors import InputError, listing, suggest
 from brainmine.core.layouts import Edges
 from brainmine.core.target import Target
-from brainmine.core.view import View
 from brainmine.formats.connectomes import GivenScale
 from brainmine.imaging.connectivity import Kind
 from brainmine.imaging.forms import converted
@@ -139,7 +138,7 @@ class _Estimator(BaseEstimator):
         return Cohort.of({ONLY: view}, people=groups)
 
     def _fit(self, X: Any, target: Target, groups: Any) -> Self:
-        vars(self).pop("_predictor", None)  # or a failed fit would leave the last one half in place
+        self.__dict__.pop("_predictor", None)  # or a failed fit would leave half of the last
         self._check_keys()
         keys = {"method": self.method} | self._parameters
         model = validated(Member, keys, type(self).__name__, str).build()

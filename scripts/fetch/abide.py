@@ -34,7 +34,7 @@ def index(root: Path) -> bytes:
 
 
 def folds(root: Path) -> bytes:
-    """The ten folds of the published results, stratified by site and diagnosis."""
+    """The ten folds of docs/results.md, stratified by site and diagnosis."""
     from sklearn.model_selection import StratifiedKFold
 
     people = pd.read_csv(root / FOLDER / "index.csv")

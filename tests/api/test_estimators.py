@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, PredefinedSplit, cross_val_predict
@@ -46,6 +47,18 @@ def test_gives_the_predictions_of_a_study(lab, scans):
     assert list(whole.biomarkers_["edges"]) == list(listed["edges"])
     np.testing.assert_allclose(whole.biomarkers_["weight"], listed["weight"], rtol=1e-3, atol=1e-5)
     assert whole.biomarkers_["edges"][0] in PLANTED_EDGES
+
+
+def test_the_seed_of_a_study_is_the_random_state(lab, scans):
+    views = {"fmri": {"timeseries": "series/{id}.npy"}}
+    file = study(lab, views=views, target="diagnosis", models=["svm"])
+    file.write_text(yaml.safe_dump(yaml.safe_load(file.read_text()) | {"seed": 3}))
+    expected = table(model_folder(api.run(file, through="fit"), "svm") / "predictions.tsv")
+    expected = expected.sort_values("id")
+    model, folds = Classifier("svm", source="timeseries", random_state=3), expected["fold"]
+    found = cross_val_predict(model, *scans, cv=PredefinedSplit(folds), method="predict_proba")
+    positive = sorted(set(scans[1])).index(expected["positive"].iloc[0])
+    np.testing.assert_allclose(found[:, positive], expected["probability"], atol=1e-4)
 
 
 def test_correlation_matrices_give_what_their_series_do(scans):
