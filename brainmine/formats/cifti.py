@@ -8,7 +8,6 @@ from xml.parsers.expat import ExpatError
 import numpy as np
 from nibabel import Nifti2Header, cifti2
 from nibabel.arrayproxy import ArrayProxy
-from nibabel.wrapstruct import WrapStructError
 
 from brainmine.core.errors import InputError
 from brainmine.formats.nifti import DAMAGE
@@ -19,7 +18,7 @@ KINDS = {
     "dlabel": (cifti2.LabelAxis, cifti2.BrainModelAxis),
 }
 SUFFIXES = (*KINDS, "dconn", "pconn", "dscalar", "pscalar")
-FAULTS = (*DAMAGE, WrapStructError, ExpatError, cifti2.Cifti2HeaderError, LookupError, TypeError)
+FAULTS = (*DAMAGE, ExpatError, cifti2.Cifti2HeaderError, LookupError, TypeError)
 
 
 def cifti_kind(path: Path) -> str | None:

@@ -9,6 +9,7 @@ import numpy as np
 from brainmine.core.arrays import Array
 from brainmine.core.errors import InputError
 from brainmine.formats import text
+from brainmine.formats.labels import MAX_REGIONS
 from brainmine.formats.matrices import ArrayFile, Numbers, cell_values, peek, read_numbers
 
 GivenScale = Literal["correlation", "fisher-z", "counts", "weights", "probability", "binary"]
@@ -17,7 +18,6 @@ ROUNDING = 1e-4
 # The Fisher z of the largest correlation below 1 that double precision holds.
 LARGEST_Z = 19
 LARGEST_EDGE = 1e30
-MAX_REGIONS = 5000
 TITLE_LINES = 8
 NUMBERED = re.compile(r"([1-9]\d{0,2}(?:[,.'\s]\d{3})+|\d+)(?:[.,]0{1,2})?")
 

@@ -3,14 +3,16 @@
 import math
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import nibabel
 import numpy as np
 from isal import igzip, isal_zlib
-from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
+from nibabel.wrapstruct import WrapStructError
 
 from brainmine.core.arrays import Array
 from brainmine.core.errors import InputError
@@ -18,6 +20,9 @@ from brainmine.core.errors import InputError
 SECONDS_PER_UNIT = {0: 1.0, 8: 1.0, 16: 1e-3, 24: 1e-6}
 TIME_UNIT_BITS = 0x38
 PLAUSIBLE_TR = (0.05, 20.0)
+IMAGES = (".nii", ".nii.gz")
+HEADER_BYTES = 540
+CIFTI_INTENTS = range(3000, 3100)
 MAX_VOXELS = 1 << 28
 MAX_FRAMES = 100_000
 # Deflate cannot shrink anything more than this many times.
@@ -29,7 +34,7 @@ DAMAGE: tuple = (
     OverflowError,
     zlib.error,
     isal_zlib.error,
-    ImageFileError,
+    WrapStructError,
     HeaderDataError,
 )
 
@@ -38,19 +43,33 @@ def _damaged(path: Path, cause: object) -> InputError:
     return InputError(f"{path} is not a whole NIfTI image ({cause}). Fetch or export it again.")
 
 
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    """nibabel's own opener takes indexed_gzip if it is there, which inflates 4 MiB for a header."""
+    try:
+        with (igzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
+            yield stream
+    except InputError:
+        raise
+    except (*DAMAGE, MemoryError) as error:
+        raise _damaged(path, error) from None
+
+
 def open_image(path: Path) -> nibabel.Nifti1Image:
     """Read the header of a NIfTI-1 or NIfTI-2 file that has an orientation."""
     if path.is_symlink() and not path.exists():
         raise InputError(f"{path} is a link to nothing. Fetch its content, as with `datalad get`.")
     if not path.is_file():
         raise InputError(f"{path} does not exist. Check the path.")
-    try:
-        with np.errstate(all="ignore"):
-            image = nibabel.load(path)
-    except (*DAMAGE, MemoryError) as error:
-        raise _damaged(path, error) from None
-    if not isinstance(image, nibabel.Nifti1Image):
-        raise InputError(f"{path} is {type(image).__name__}, not a volume. Give a .nii or .nii.gz.")
+    if not path.name.lower().endswith(IMAGES):
+        raise InputError(f"{path} is not named as a NIfTI image. Give a .nii or .nii.gz.")
+    with _opened(path) as stream, np.errstate(all="ignore"):
+        start, kinds = stream.read(HEADER_BYTES), (nibabel.Nifti1Image, nibabel.Nifti2Image)
+        if not (kind := next((k for k in kinds if k.header_class.may_contain_header(start)), None)):
+            raise ValueError("it has no NIfTI header")
+        image = kind.from_stream(stream)
+    if image.header["intent_code"] in CIFTI_INTENTS:
+        raise InputError(f"{path} is CIFTI, not a volume. Give a NIfTI volume.")
     if not (image.header["sform_code"] or image.header["qform_code"]):
         raise InputError(
             f"{path} states no orientation (its sform and qform codes are 0), so left and right "
@@ -68,7 +87,7 @@ def open_image(path: Path) -> nibabel.Nifti1Image:
         raise InputError(f"{path} has over {MAX_FRAMES:,} volumes. Give each run a file.")
     assert isinstance(image.dataobj, nibabel.arrayproxy.ArrayProxy)
     promised = image.dataobj.offset + math.prod(image.shape) * image.get_data_dtype().itemsize
-    growth = {".nii": 1, ".gz": MOST_COMPRESSION}.get(path.suffix.lower(), math.inf)
+    growth = MOST_COMPRESSION if path.suffix.lower() == ".gz" else 1
     if promised > growth * path.stat().st_size:
         raise _damaged(path, f"it ends before the {promised:,} bytes that its header promises")
     return image
@@ -95,10 +114,8 @@ def read_volume(path: Path) -> tuple[Array, Array]:
     image = open_image(path)
     if image.ndim < 3 or np.prod(image.shape[3:]) > 1:
         raise InputError(f"{path} has the shape {image.shape}. Give a 3D image.")
-    try:
-        return np.asarray(image.dataobj).reshape(image.shape[:3]), image.affine
-    except DAMAGE as error:
-        raise _damaged(path, error) from None
+    with _opened(path) as stream:
+        return np.asarray(image.from_stream(stream).dataobj).reshape(image.shape[:3]), image.affine
 
 
 @dataclass(frozen=True)
@@ -135,17 +152,13 @@ class Scan:
     def volumes(self) -> Iterator[Array]:
         """Each volume's stored values, flat in Fortran order, in one buffer that is reused."""
         volume = np.empty(np.prod(self.shape), dtype=self.dtype)
-        opener = igzip.open if self.path.suffix.lower() == ".gz" else open
-        try:
-            with opener(self.path, "rb") as stream:
-                stream.read(self.offset)
-                for frame in range(self.frames):
-                    if stream.readinto(volume.view(np.uint8).data) < volume.nbytes:
-                        raise EOFError(f"it ends in volume {frame + 1} of {self.frames}")
-                    yield volume
-                stream.read(1)  # reaching the end makes gzip verify its checksum
-        except DAMAGE as error:
-            raise _damaged(self.path, error) from None
+        with _opened(self.path) as stream:
+            stream.read(self.offset)
+            for frame in range(self.frames):
+                if stream.readinto(volume.view(np.uint8).data) < volume.nbytes:
+                    raise EOFError(f"it ends in volume {frame + 1} of {self.frames}")
+                yield volume
+            stream.read(1)  # reaching the end makes gzip verify its checksum
 
 
 def sidecar_of(path: Path) -> Path:

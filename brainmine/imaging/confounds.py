@@ -10,11 +10,11 @@ import numpy as np
 
 from brainmine.core.arrays import Array
 from brainmine.core.errors import InputError, suggest
+from brainmine.formats.denoised import DISPLACEMENT
 from brainmine.formats.matrices import read_numbers
 
 HEAD_RADIUS_MM = 50
 MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
-DISPLACEMENT = "framewise_displacement"
 FMRIPREP_DEFAULT = ("trans_*", "rot_*", "white_matter", "csf")
 FMRIPREP_MARKS = ("std_dvars", "dvars", "a_comp_cor_00")
 UNSTEADY = "non_steady_state_outlier*"

@@ -212,7 +212,7 @@ def test_every_real_scan_is_read_as_nibabel_reads_it_or_refused_with_its_cause(d
             expected = theirs.get_fdata().reshape(-1, scan.frames, order="F").T
             np.testing.assert_allclose(ours, expected, rtol=1e-6)
             continue
-        with pytest.raises(InputError, match="Cifti" if "dconn" in path.name else "4D run"):
+        with pytest.raises(InputError, match="CIFTI" if "dconn" in path.name else "4D run"):
             Scan.open(path)
         if theirs.ndim == 3:
             np.testing.assert_allclose(read_volume(path)[0], theirs.get_fdata(), rtol=1e-6)

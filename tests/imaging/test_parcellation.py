@@ -98,7 +98,7 @@ def test_real_headers_stream_as_nibabel_reads_them(data):
         got = np.array([volume * scan.slope + scan.intercept for volume in scan.volumes()])
         expected = nib.load(scan.path).get_fdata().reshape(-1, scan.frames, order="F").T
         np.testing.assert_allclose(got, expected, rtol=1e-6)
-    for name, cause in (("anatomical.nii", "4D"), ("row_major.dconn.nii", "Cifti")):
+    for name, cause in (("anatomical.nii", "4D"), ("row_major.dconn.nii", "CIFTI")):
         with pytest.raises(InputError, match=cause):
             Scan.open(data / "images/headers/nibabel" / name)
 

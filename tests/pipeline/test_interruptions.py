@@ -15,7 +15,7 @@ import pytest
 
 from brainmine.pipeline import folder, parallel, units
 from brainmine.pipeline.runner import Runner
-from brainmine.pipeline.sources.graphs import stack_blocks
+from brainmine.pipeline.sources.stored import stack_blocks
 from brainmine.pipeline.units import Result, Unit
 from tests.processes import brainmine, everything, has_ended, records, until
 from tests.studies import cli, computed, run, study, write_cohort

@@ -9,25 +9,26 @@ from pathlib import Path
 from brainmine.core.errors import listing
 from brainmine.formats import bids, denoised
 from brainmine.formats.bids import Name
+from brainmine.formats.nifti import IMAGES
 from brainmine.pipeline.drafting.keys import Key
+from brainmine.pipeline.sources.derivatives import ABSENT
 
-ABSENT = "none"
 USUAL = re.compile(r"(?i)rest.*|MNI152.*|preproc|mean|Schaefer.*")
 """Labels that are chosen before others."""
 
 
-def _is_series(name: Name) -> bool:
-    return denoised.is_table(name, "timeseries") and not denoised.is_subset(name)
+def _is_table(source: str) -> Callable[[Name], bool]:
+    return lambda name: denoised.is_table(name, source) and not denoised.is_subset(name)
 
 
 def _is_preprocessed(name: Name) -> bool:
-    volume = name.extension in (".nii", ".nii.gz")
+    volume = name.extension in IMAGES
     return name.suffix == "bold" and volume and name.has("desc", "preproc")
 
 
 PIPELINES: dict[str, Callable[[Name], bool]] = {
-    "timeseries": _is_series,
-    "matrices": lambda name: denoised.is_table(name, "matrices") and not denoised.is_subset(name),
+    "timeseries": _is_table("timeseries"),
+    "matrices": _is_table("matrices"),
     "fmriprep": _is_preprocessed,
 }
 

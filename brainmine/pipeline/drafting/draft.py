@@ -8,6 +8,7 @@ from pathlib import Path
 
 from brainmine.core.errors import InputError, listing
 from brainmine.formats import workbooks
+from brainmine.formats.nifti import IMAGES
 from brainmine.pipeline.drafting import derivatives, scans
 from brainmine.pipeline.drafting.keys import Key, comment
 from brainmine.pipeline.drafting.people import Sheet, analyses_key, participants_key
@@ -41,9 +42,9 @@ class Draft:
         self.names = list(self._walk())
         self.sheets = self._read_tables()
         tables = {sheet.table.path for sheet in self.sheets}
-        kinds = (*scans.IMAGES, *scans.NUMBERS)
+        kinds = (*IMAGES, *scans.NUMBERS)
         files = [n for n in self.names if n.lower().endswith(kinds) and self.root / n not in tables]
-        self.atlases = [n for n in files if n.endswith(scans.IMAGES) and ATLAS.search(Path(n).name)]
+        self.atlases = [n for n in files if n.endswith(IMAGES) and ATLAS.search(Path(n).name)]
         files = sorted(set(files) - set(self.atlases))
         self.people, self.id_column, ids = self._choose_people(files)
         self._add_scans(files, ids)

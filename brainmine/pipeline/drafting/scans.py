@@ -10,11 +10,10 @@ from pathlib import Path
 from brainmine.core.errors import InputError, listing
 from brainmine.formats.connectomes import evident_scale, possible_scales, read_connectome
 from brainmine.formats.matrices import peek
-from brainmine.formats.nifti import open_image
+from brainmine.formats.nifti import IMAGES, open_image
 from brainmine.pipeline.drafting.keys import Key
 from brainmine.pipeline.patterns import placeholders
 
-IMAGES = (".nii", ".nii.gz")
 NUMBERS = (".npy", ".1d", ".txt", ".csv", ".tsv", ".mat")
 BOUNDARY = re.compile(r"[_/.\s-]")
 BIDS_ID = re.compile(r"(?<![A-Za-z0-9])sub-([A-Za-z0-9]+)")

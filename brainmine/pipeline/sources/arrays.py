@@ -1,5 +1,6 @@
 """Finding arrays that another program made: by pattern, in a BIDS folder, or in one stack."""
 
+from collections import Counter
 from pathlib import Path
 
 from brainmine.core.errors import listing
@@ -68,8 +69,7 @@ class ArrayFiles(GraphFiles):
             ids = matlab.read_ids(path, given)
         else:
             raise self.error(f"`ids` of {path.name} must be a .txt file, with an ID on each line.")
-        if len(set(ids)) < len(ids):
-            repeated = sorted({one for one in ids if ids.count(one) > 1})
+        if repeated := sorted(one for one, count in Counter(ids).items() if count > 1):
             raise self.error(f"`ids` repeats {listing(repeated)}. Give each person once.")
         stack = ArrayFile(path, self.settings.variable, besides=given)
         layers = layers_of(stack, len(ids), square=self.settings.source == "matrices")

@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 from brainmine.core.errors import InputError, listing
@@ -17,7 +19,10 @@ from brainmine.pipeline.keys.views import ViewSettings
 from brainmine.pipeline.participants import Keys, Roster, refuse_repeats
 from brainmine.pipeline.patterns import explain_no_match, find, locate, placeholders
 from brainmine.pipeline.runner import Runner
-from brainmine.pipeline.units import Record, Unit
+from brainmine.pipeline.units import Record, Result, Unit
+
+HEADERS_VERSION = "2"
+Found = TypeVar("Found")
 
 
 @dataclass(eq=False)
@@ -56,7 +61,7 @@ def sample_names(keys: Sequence[Keys]) -> list[str]:
     return names
 
 
-def file_name(sample: str) -> str:
+def _file_name(sample: str) -> str:
     """A sample's name as one component of a path."""
     return "".join(c if c.isalnum() or c in " _-+.,=()" else quote(c, safe="") for c in sample)
 
@@ -137,6 +142,14 @@ class Source(ABC):
     def note(self, text: str) -> None:
         self.notes.append(f"{self.name}: {text}")
 
+    def note_scans(self, items: Iterable[Item], text: str) -> None:
+        if names := [item.sample for item in items]:
+            self.note(f"{len(names)} scans ({listing(names, 3)}) {text}")
+
+    def place(self, step: str, item: Item) -> str:
+        """The name of an item's unit, which is also the stem of its files."""
+        return f"views/{self.name}/{step}/{_file_name(item.sample)}"
+
     def error(self, text: str) -> InputError:
         return InputError(f"views.{self.name}: {text}")
 
@@ -207,6 +220,34 @@ class Source(ABC):
             self.note(f"{len(rowless)} samples have no row in the table: {listing(rowless)}.")
         if absent:
             self.note(f"no data for {len(absent)} of the table's IDs: {briefly(absent)}; {where}")
+
+    def each(self, find: Callable[[Item], Found]) -> dict[Item, Found]:
+        """What is found for each included item. An InputError excludes that item alone."""
+        found = {}
+        for item in self.included:
+            try:
+                found[item] = find(item)
+            except InputError as error:
+                item.fail(str(error))
+        self.check_any_left()
+        return found
+
+    def probe(
+        self, check: Callable[[Any], Result], argument: Callable[[Item], Any] = attrgetter("path")
+    ) -> dict[Item, Mapping[str, Any]]:
+        """What `check` finds in each scan's header; those it refuses are excluded."""
+        shared = {"source": self.settings.source, "code": HEADERS_VERSION}
+        units = {
+            item: Unit(
+                self.place("headers", item),
+                {"scan": item.fingerprint} | shared,
+                partial(check, argument(item)),
+            )
+            for item in self.included
+        }
+        records = self._complete("headers", units, even_if_dry=True)
+        self.check_any_left()
+        return {item: record.info for item, record in records.items()}
 
     def _complete(
         self, step: str, units: dict[Item, Unit], even_if_dry: bool = False

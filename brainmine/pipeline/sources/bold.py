@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from brainmine.core.errors import InputError, listing
+from brainmine.core.errors import listing
 from brainmine.core.regions import Regions
 from brainmine.formats.cifti import Cifti, cifti_kind
 from brainmine.formats.labels import MAX_REGIONS, networks_in
@@ -19,7 +19,7 @@ from brainmine.pipeline.keys.views import Parcellation
 from brainmine.pipeline.patterns import placeholders
 from brainmine.pipeline.sources import nodes
 from brainmine.pipeline.sources.atlases import AtlasFile, atlas_file, atlas_regions, whole_atlas
-from brainmine.pipeline.sources.base import Item, file_name
+from brainmine.pipeline.sources.base import Item
 from brainmine.pipeline.sources.cleaning import Signals
 from brainmine.pipeline.sources.passes import Request, one_pass
 from brainmine.pipeline.sources.scans import ScanSource
@@ -79,21 +79,14 @@ class Bold(ScanSource):
         self._waits = not self._discovers and bool(self._parcels or self._atlas)
 
     def mask_of(self, item: Item) -> Path | None:
-        """A scan's brain mask. An InputError excludes that scan alone."""
+        """A scan's brain mask."""
         return self.companion(item, "mask_file") if self.settings.mask_file else None
 
     def _find_masks(self) -> None:
         keys = self.items[0].keys
         if set(placeholders(self.settings.mask_file or "")) - set(keys):
             raise self.error(f"`mask_file` may use the scans' placeholders: {', '.join(keys)}.")
-        self._masks: dict[Item, Path] = {}
-        for item in self.included:
-            try:
-                if mask := self.mask_of(item):
-                    self._masks[item] = mask
-            except InputError as error:
-                item.fail(str(error))
-        self.check_any_left()
+        self._masks = {item: mask for item, mask in self.each(self.mask_of).items() if mask}
         fingerprints = self.runner.fingerprints(self._masks.values())
         self._mask_prints = {item: fingerprints[mask] for item, mask in self._masks.items()}
 
@@ -102,8 +95,7 @@ class Bold(ScanSource):
         return self.settings.parcellation == "network-discovery"
 
     def _unit_name(self, item: Item) -> str:
-        step = "nodes" if self._discovers else "signals"
-        return f"views/{self.name}/{step}/{file_name(item.sample)}"
+        return self.place("nodes" if self._discovers else "signals", item)
 
     def parcellate(self) -> None:
         discoveries = {item: self._discovery(item) for item in self.included if self._discovers}
@@ -114,12 +106,12 @@ class Bold(ScanSource):
         elif (self._parcels or self.atlas_file) and self._waits:
             self._read_scans([v for v in self.peers.values() if isinstance(v, Bold) and v._waits])
         self.check_any_left()
-        if names := [item.sample for item in self.included if item.quality.get("strayed_nodes")]:
-            self.note(
-                f"{len(names)} scans ({listing(names, 3)}) have nodes that follow a signal other "
-                "than their masks' means; see `r_with_mask_mean` in the tables of nodes. Remove "
-                "widespread signals by `denoise`, or raise `discovery.mu` or `discovery.extra`."
-            )
+        self.note_scans(
+            (item for item in self.included if item.quality.get("strayed_nodes")),
+            "have nodes that follow a signal other than their masks' means; see "
+            "`r_with_mask_mean` in the tables of nodes. Remove widespread signals by `denoise`, "
+            "or raise `discovery.mu` or `discovery.extra`.",
+        )
         super().parcellate()
         if poor := [name for name, each in self.coverage.items() if np.mean(each) < POOR_OVERLAP]:
             least = min(np.mean(self.coverage[name]) for name in poor)

@@ -55,14 +55,11 @@ def plan_cuts(source: GraphFiles) -> dict[Item, Cut | None]:
     settings, read = source.settings, cache(read_events)
     if KEY in source.items[0].keys:
         raise source.error(f"`events_file` makes the placeholder {{{KEY}}}. Rename the path's own.")
-    events: dict[Item, tuple[Path, dict[str, Array]]] = {}
-    for run in source.included:
-        try:
-            file = events_of(source, run)
-            events[run] = file, read(file, settings.condition_column)
-        except InputError as error:
-            run.fail(str(error))
-    source.check_any_left()
+
+    def events_in(run: Item) -> tuple[Path, dict[str, Array]]:
+        return (file := events_of(source, run)), read(file, settings.condition_column)
+
+    events = source.each(events_in)
     spellings = {meaning(name): name for _, spans in events.values() for name in spans}
     for name in settings.conditions:
         if meaning(name) not in spellings:

@@ -6,17 +6,17 @@ from typing import Any
 from brainmine.core.errors import InputError, listing
 from brainmine.formats import bids
 from brainmine.formats.bids import Name
+from brainmine.formats.nifti import IMAGES
 from brainmine.imaging.strategies import AROMA_IMAGE
 from brainmine.pipeline.sources import derivatives
 from brainmine.pipeline.sources.base import Item
 from brainmine.pipeline.sources.bold import Bold
 
-VOLUMES = (".nii.gz", ".nii")
 OWN_SPACES = {derivatives.ABSENT, "T1w", "T2w", "anat", "func", "run", "boldref", "sbref", "orig"}
 
 
 def _is_preprocessed(name: Name) -> bool:
-    volume = name.extension in VOLUMES and "desc" in name.entities
+    volume = name.extension in IMAGES and "desc" in name.entities
     return name.suffix == "bold" and (volume or name.extension == ".dtseries.nii")
 
 
@@ -59,13 +59,13 @@ class FMRIPrep(Bold):
         if self.settings.mask_file:
             return super().mask_of(item)
         scan = self._names[item.path]
-        masks = bids.companions(scan, "mask", *VOLUMES, desc="brain")
+        masks = bids.companions(scan, "mask", *IMAGES, desc="brain")
         grid = [(entity, scan.entities.get(entity, "")) for entity in ("space", "cohort", "res")]
         return next((m.path for m in masks if all(m.has(*pair) for pair in grid)), None)
 
     def inspect(self) -> None:
         super().inspect()
-        volumes = (item for item in self.included if self._names[item.path].extension in VOLUMES)
+        volumes = (item for item in self.included if self._names[item.path].extension in IMAGES)
         if bare := [item.sample for item in volumes if item not in self._masks]:
             self.note(
                 f"{len(bare)} runs ({listing(bare, 3)}) have no brain mask on their grid, so their "

@@ -8,6 +8,7 @@ import numpy as np
 from brainmine.core.arrays import Array
 from brainmine.imaging.activity import activity
 from brainmine.imaging.connectivity import usable_regions
+from brainmine.pipeline.sources.ordering import in_order
 from brainmine.pipeline.units import Result
 
 
@@ -19,18 +20,11 @@ def _standardised(series: Array) -> Array:
     return scores
 
 
-def _ordered(values: Array, order: Array | None) -> Array:
-    """Columns in a model's order of regions; NaN for those at -1."""
-    if order is None:
-        return values
-    return np.pad(values, ((0, 0), (0, 1)), constant_values=np.nan)[:, order]
-
-
 def activities(
     name: str, samples: Sequence[Sequence[Path]], measures: Sequence[str], order: Array | None
 ) -> Result:
     values = (activity([np.load(run) for run in runs], measures) for runs in samples)
-    return Result({name: np.array([_ordered(v, order).ravel() for v in values], dtype=np.float32)})
+    return Result({name: np.array([in_order(v, order).ravel() for v in values], dtype=np.float32)})
 
 
 def first_frames(
@@ -40,5 +34,5 @@ def first_frames(
     rows = []
     for runs in samples:
         series = np.vstack([_standardised(np.load(run)) for run in runs])
-        rows.append(_ordered(series[:frames], order).ravel())
+        rows.append(in_order(series[:frames], order).ravel())
     return Result({name: np.array(rows, dtype=np.float32)})

@@ -1,21 +1,17 @@
 """Views with a file for each run, from which its graph is made."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from operator import attrgetter
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from brainmine.core.errors import InputError, listing, suggest
-from brainmine.core.regions import Regions
+from brainmine.core.errors import InputError, suggest
 from brainmine.pipeline.participants import signature
 from brainmine.pipeline.patterns import find, placeholders
 from brainmine.pipeline.sources import atlases
-from brainmine.pipeline.sources.base import Item, file_name, sample_names
+from brainmine.pipeline.sources.base import Item, sample_names
 from brainmine.pipeline.sources.graphs import GraphSource
 from brainmine.pipeline.units import Result, Unit
 
@@ -49,16 +45,10 @@ class GraphFiles(GraphSource):
         # The participants table may spell an ID otherwise than the files do.
         self.found_as = {item: dict(item.keys) for item in items}
         self.admit(items)
-        self.confounds: dict[Item, Path | None] = {}
-        for item in self.included:
-            try:
-                self.confounds[item] = self.confounds_of(item)
-            except InputError as error:
-                item.fail(str(error))
+        self.confounds = self.each(self.confounds_of)
         fingerprints = self.runner.fingerprints(item.path for item in self.included)
         for item in self.included:
             item.fingerprint = self.fingerprint_of(item, fingerprints[item.path])
-        self.check_any_left()
         self.inspect()
         self.check_any_left()
         self.coverage: dict[str, list[float]] = {}
@@ -87,27 +77,8 @@ class GraphFiles(GraphSource):
             )
         return found[0][0]
 
-    def probe(
-        self, check: Callable[[Any], Result], argument: Callable[[Item], Any] = attrgetter("path")
-    ) -> dict[Item, Mapping[str, Any]]:
-        """What `check` finds in each scan's header; those it refuses are excluded."""
-        units = {
-            item: Unit(
-                f"views/{self.name}/headers/{file_name(item.sample)}",
-                {"scan": item.fingerprint, "source": self.settings.source, "code": VERSION},
-                partial(check, argument(item)),
-            )
-            for item in self.included
-        }
-        records = self._complete("headers", units, even_if_dry=True)
-        self.check_any_left()
-        return {item: record.info for item, record in records.items()}
-
     def attachments(self) -> dict[str, Path]:
         return atlases.atlas_attachments(self)
-
-    def atlas_regions(self) -> Regions | None:
-        return atlases.atlas_regions(self)
 
     @property
     def parts(self) -> list[Item]:
@@ -151,8 +122,7 @@ class GraphFiles(GraphSource):
                 run.reason, run.failed = sample.reason, sample.failed
         self.check_any_left()
         self._connected = [sample for sample, _ in samples if not sample.reason]
-        if names := [item.sample for item in self.samples if item.quality.get("perfect_edges")]:
-            self.note(
-                f"{len(names)} scans ({listing(names, 3)}) have regions with identical signals; "
-                "those correlations are clipped just short of 1."
-            )
+        self.note_scans(
+            (item for item in self.samples if item.quality.get("perfect_edges")),
+            "have regions with identical signals; those correlations are clipped just short of 1.",
+        )

@@ -1,8 +1,7 @@
 """Views whose samples are graphs on shared regions, one file each in the run folder."""
 
-import uuid
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,72 +12,25 @@ from brainmine.core.errors import listing
 from brainmine.core.layouts import Edges, Layout, NodeMeasures
 from brainmine.core.regions import Regions
 from brainmine.core.series import Series, frames_in
-from brainmine.core.view import Matrix, View
-from brainmine.formats.output import PARTIAL
+from brainmine.core.view import View
 from brainmine.imaging.activity import ACTIVITIES
 from brainmine.imaging.forms import form_of
-from brainmine.pipeline.sources.base import Item, Source, file_name
+from brainmine.pipeline.sources.base import Item, Source
 from brainmine.pipeline.sources.frames import activities, first_frames
-from brainmine.pipeline.units import CACHE, Result, Unit, digest
+from brainmine.pipeline.sources.ordering import graph_in_order
+from brainmine.pipeline.sources.stored import StoredMatrix, block_file, joined
+from brainmine.pipeline.units import Result, Unit, digest
 
 VERSION = "1"
 ROWS_PER_BLOCK = 64
 SAME_PLACE_MM = 4
 
 
-class StoredMatrix(Matrix):
-    """A matrix that is mapped from the run folder, and reaches workers as its path."""
-
-    def __init__(self, path: Path, key: str) -> None:
-        self.path, self.key = path, key
-
-    @cached_property
-    def _header(self) -> dict[str, Any]:
-        mapped = np.load(self.path, mmap_mode="r")
-        return {"dtype": mapped.dtype, "offset": mapped.offset, "shape": mapped.shape}
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self._header["shape"]
-
-    @property
-    def array(self) -> Array:  # type: ignore[override]
-        """Mapped anew each time, so that what was read does not stay in this process's memory."""
-        return np.memmap(self.path, mode="r", **self._header)
-
-    def __reduce__(self) -> tuple:
-        return open_matrix, (self.path, self.key)
-
-
-@lru_cache(maxsize=8)
-def open_matrix(path: Path, key: str) -> StoredMatrix:
-    """One object per process for each content, so that its Gram matrix is computed once."""
-    return StoredMatrix(path, key)
-
-
 def _convert(
     name: str, graphs: Sequence[Path], edges: Edges, form: str | None, order: Array | None
 ) -> Result:
-    def features(path: Path) -> Array:
-        graph = np.load(path)
-        if order is not None:
-            graph = np.pad(graph, (0, 1), constant_values=np.nan)[np.ix_(order, order)]
-            np.fill_diagonal(graph, 0)
-        return form_of(form).features(graph, edges)
-
-    return Result({name: np.array([features(path) for path in graphs], dtype=np.float32)})
-
-
-def stack_blocks(root: Path, name: str, blocks: Sequence[str], rows: int) -> Result:
-    """Join blocks of rows into one file, holding one block at a time."""
-    partial_path = (root / name).with_name(f".{uuid.uuid4().hex}{PARTIAL}")
-    first = np.load(root / blocks[0], mmap_mode="r")
-    header = {"descr": first.dtype.str, "fortran_order": False, "shape": (rows, first.shape[1])}
-    with partial_path.open("wb") as stream:
-        np.lib.format.write_array_header_1_0(stream, header)
-        for block in blocks:  # not by `tofile`, which can keep quiet about a full disk
-            stream.write(np.ascontiguousarray(np.load(root / block)).data)
-    return Result({name: partial_path})
+    rows = [form_of(form).features(graph_in_order(np.load(path), order), edges) for path in graphs]
+    return Result({name: np.array(rows, dtype=np.float32)})
 
 
 def _only_placed(regions: Regions) -> bool:
@@ -116,7 +68,7 @@ class GraphSource(Source):
         return NodeMeasures.of(self.edges, measures) if measures else self.edges
 
     def graph_file(self, item: Item) -> str:
-        return f"views/{self.name}/graphs/{file_name(item.sample)}.npy"
+        return f"{self.place('graphs', item)}.npy"
 
     def series_files(self, frames: int) -> list[list[Path]]:
         """The time series of each sample's runs, which must have this many frames in all."""
@@ -172,17 +124,13 @@ class GraphSource(Source):
                 "graphs": digest([item.fingerprint for item in samples[block]], order),
                 "code": VERSION,
             }
-            work = partial(convert, f"{CACHE}/{name}.npy", files[block], order=order)
+            work = partial(convert, block_file(name), files[block], order=order)
             units.append(Unit(name, inputs, work))
-        label, path = f"{self.name}: {form or 'edge'} features", f"{CACHE}/{folder}.npy"
-        blocks = [f"{CACHE}/{unit.name}.npy" for unit in units]
-        inputs = {"graphs": digest([unit.key for unit in units])}
-        whole = Unit(folder, inputs, partial(stack_blocks, root, path, blocks, len(samples)))
+        label = f"{self.name}: {form or 'edge'} features"
         self.runner.sweep(folder, units)
         self.runner.require(label, units)
-        self.runner.require(f"{label}, joined", [whole])
         return View(
-            open_matrix(root / path, whole.key),
+            joined(StoredMatrix, self.runner, label, folder, units, len(samples)),
             Series(edges.regions, frames) if frames else form_of(form).layout(edges),
             np.arange(len(samples)),
         )

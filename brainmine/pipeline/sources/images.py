@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,9 @@ from brainmine.formats.nifti import open_image, space_of
 from brainmine.imaging.volumes import grid_of, mask_on, voxel_values, with_resolution
 from brainmine.methods.tensors.signatures import FORM, signature_layout, signature_rows
 from brainmine.pipeline.sources.atlases import atlas_file
-from brainmine.pipeline.sources.base import Item, Source, file_name
-from brainmine.pipeline.sources.graphs import StoredMatrix, stack_blocks
-from brainmine.pipeline.units import CACHE, Result, Unit, digest
+from brainmine.pipeline.sources.base import Item, Source
+from brainmine.pipeline.sources.stored import StoredMatrix, block_file, joined
+from brainmine.pipeline.units import Result, Unit, digest
 
 VERSION = "1"
 # Without a mask, images may be missing outside the brain, which is most of the box.
@@ -29,18 +29,6 @@ class ImageMatrix(StoredMatrix):
     """Images lie far from zero beside their spread, so their products need double precision."""
 
     precision = np.float64
-
-    def __init__(self, path: Path, key: str, origin: "ImageMatrix | None" = None) -> None:
-        super().__init__(path, key)
-        self.origin = origin
-
-    def __reduce__(self) -> tuple:
-        return _open, (self.path, self.key, self.origin)
-
-
-@lru_cache(maxsize=8)
-def _open(path: Path, key: str, origin: ImageMatrix | None) -> ImageMatrix:
-    return ImageMatrix(path, key, origin)
 
 
 def _header(path: Path) -> Result:
@@ -74,14 +62,9 @@ class Images(Source):
         assert self.settings.images
         self.admit(self.find_files(self.settings.images))
         fingerprints = self.runner.fingerprints(item.path for item in self.included)
-        units = {}
         for item in self.included:
             item.fingerprint = fingerprints[item.path]
-            inputs = {"image": item.fingerprint, "source": "images", "code": VERSION}
-            units[item] = Unit(self._name("headers", item), inputs, partial(_header, item.path))
-        records = self._complete("headers", units, even_if_dry=True)
-        self.check_any_left()
-        grids = {item: record.info["grid"] for item, record in records.items()}
+        grids = {item: header["grid"] for item, header in self.probe(_header).items()}
         counts = Counter(map(digest, grids.values()))
         usual = counts.most_common(1)[0][0]
         self._grid = next(grid for grid in grids.values() if digest(grid) == usual)
@@ -92,9 +75,6 @@ class Images(Source):
             )
         self._views: dict[str | None, View] = {}
         self.layout  # noqa: B018  (a bad mask or atlas is refused now)
-
-    def _name(self, step: str, item: Item) -> str:
-        return f"views/{self.name}/{step}/{file_name(item.sample)}"
 
     @cached_property
     def layout(self) -> Voxels:
@@ -122,10 +102,10 @@ class Images(Source):
     def _units(
         self, step: str, work: Callable[[str, Item], Callable[[], Result]]
     ) -> dict[Item, Unit]:
-        shared = {"grid": _place(self.layout), "settings": digest(self.recipe()), "code": VERSION}
-        names = {item: self._name(step, item) for item in self.included}
+        shared = {"grid": _where(self.layout), "settings": digest(self.recipe()), "code": VERSION}
+        names = {item: self.place(step, item) for item in self.included}
         return {
-            item: Unit(name, shared | {"image": item.fingerprint}, work(_file(name), item))
+            item: Unit(name, shared | {"image": item.fingerprint}, work(block_file(name), item))
             for item, name in names.items()
         }
 
@@ -172,25 +152,22 @@ class Images(Source):
         rank, origin = int(form.removeprefix(FORM)), self.view().matrix
 
         def work(output: str, item: Item) -> Callable[[], Result]:
-            voxels = self.runner.root / _file(self._name("voxels", item))
+            voxels = self.runner.root / block_file(self.place("voxels", item))
             return partial(_factors, output, voxels, layout, rank)
 
         units = list(self._units(form, work).values())
         matrix = self._stack(form, units, origin)
         return View(matrix, signature_layout(layout, rank), np.arange(len(units)))
 
-    def _stack(self, step: str, units: Sequence[Unit], origin: Any = None) -> ImageMatrix:
+    def _stack(self, step: str, units: Sequence[Unit], origin: Any = None) -> StoredMatrix:
         runner, folder = self.runner, f"views/{self.name}/{step}"
         if step != "voxels":  # which `parcellate` has made
             runner.sweep(folder, units)
             for record in runner.complete(f"{self.name}: {step}", units).values():
                 if record.error:
                     raise self.error(record.error)
-        rows = [_file(unit.name) for unit in units]
-        work = partial(stack_blocks, runner.root, _file(folder), rows, len(rows))
-        whole = Unit(folder, {"images": digest([unit.key for unit in units])}, work)
-        runner.require(f"{self.name}: {step}, joined", [whole])
-        return _open(runner.root / _file(folder), whole.key, origin)
+        label = f"{self.name}: {step}"
+        return joined(ImageMatrix, runner, label, folder, units, len(units), origin)
 
     def files(self) -> dict[str, Any]:
         layout = self.layout
@@ -201,10 +178,6 @@ class Images(Source):
         return {"source": "images"} | self.settings.model_dump(include={"summary", "smooth"})
 
 
-def _file(name: str) -> str:
-    return f"{CACHE}/{name}.npy"
-
-
-def _place(layout: Voxels) -> str:
+def _where(layout: Voxels) -> str:
     """A fingerprint of where the voxels are."""
     return digest(layout.grid.affine, layout.mask.shape, np.packbits(layout.mask))

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from brainmine.core.arrays import Array
 from brainmine.core.errors import InputError, listing
 from brainmine.core.layouts import Edges
 from brainmine.core.regions import Regions
@@ -20,11 +19,10 @@ from brainmine.formats.connectomes import (
     read_connectome,
 )
 from brainmine.formats.matrices import ArrayFile, read_numbers
-from brainmine.imaging.atlas import MAX_REGIONS
-from brainmine.imaging.connectivity import average, fisher
+from brainmine.imaging.connectivity import average, graph_of
 from brainmine.pipeline.sources.arrays import ArrayFiles
 from brainmine.pipeline.sources.base import Item
-from brainmine.pipeline.sources.timeseries import column_order, heading_regions
+from brainmine.pipeline.sources.ordering import Headings, graph_in_order
 from brainmine.pipeline.units import Result, digest
 
 
@@ -39,23 +37,12 @@ def _describe(file: ArrayFile) -> Result:
     return Result(info={"size": len(matrix.values), "names": matrix.names} | scales)
 
 
-def _weights(path: ArrayFile, scale: GivenScale, order: tuple[int, ...] | None) -> Array:
-    weights = read_connectome(path).values
-    np.fill_diagonal(weights, 0)
-    if scale in ("correlation", "fisher-z"):
-        # No real signal is uncorrelated with every other: such a row stands for a lost region.
-        lost = ~np.nan_to_num(weights).any(axis=0)
-        weights[lost] = weights[:, lost] = np.nan
-    if order:
-        weights = np.pad(weights, (0, 1), constant_values=np.nan)[np.ix_(order, order)]
-    np.fill_diagonal(weights, 0)
-    return fisher(weights) if scale == "correlation" else weights
-
-
 def _convert(
     output: str, runs: Sequence[tuple[ArrayFile, Any]], scale: GivenScale, max_missing: float
 ) -> Result:
-    weights = average([_weights(path, scale, order) for path, order in runs])
+    weights = average(
+        [graph_in_order(graph_of(read_connectome(f).values, scale), order) for f, order in runs]
+    )
     missing = np.isfinite(weights).sum(axis=0) < 2
     if missing.mean() > max_missing:
         raise InputError(
@@ -71,26 +58,21 @@ class Matrices(ArrayFiles):
     def inspect(self) -> None:
         headers = self.probe(_describe, self.arrays.get)
         size = text.usual([header["size"] for header in headers.values()])
-        names = Counter(tuple(h["names"]) for h in headers.values()).most_common(1)[0][0]
-        from_atlas = self.atlas_regions()
-        regions = from_atlas or heading_regions(names, self.error) or Regions.numbered(size)
-        if len(regions) > MAX_REGIONS:
-            raise self.error(f"it has {len(regions)} regions; the limit is {MAX_REGIONS}.")
-        self._orders: dict[Item, tuple[int, ...] | None] = {}
-        for item, header in headers.items():
-            try:
-                order = self._orders[item] = column_order(
-                    tuple(header["names"]), regions, bool(from_atlas)
+        names = {item: tuple(header["names"]) for item, header in headers.items()}
+        headings = Headings(self, names.values(), lambda _: size)
+        regions = headings.regions
+
+        def order_of(item: Item) -> tuple[int, ...] | None:
+            order, own = headings.order(names[item], self.arrays[item]), headers[item]["size"]
+            if not order and own != len(regions):
+                raise InputError(
+                    f"{self.arrays[item]} has {own} regions, but the view has {len(regions)}. Keep "
+                    "every region, or head the columns with their labels."
                 )
-                if not order and header["size"] != len(regions):
-                    raise InputError(
-                        f"has {header['size']} regions, but the view has {len(regions)}. Keep "
-                        "every region, or head the columns with their labels."
-                    )
-            except InputError as error:
-                item.fail(f"{self.arrays[item]} {error}")
-        self.check_any_left()
-        orders = Counter(self._orders[item] for item in self.included)
+            return order
+
+        self._orders = self.each(order_of)
+        orders = Counter(self._orders.values())
         self.regions = self._annotated(regions, orders.most_common(1)[0][0])
         self.scale = self._scale({item: headers[item] for item in self.included})
         if denoised.maker(self.included[0].path) == denoised.GIGA:

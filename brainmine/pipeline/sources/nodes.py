@@ -16,8 +16,8 @@ from brainmine.imaging.volumes import grid_of, mask_on, smoother
 from brainmine.numerics.multilinear.stack import unit_columns
 from brainmine.pipeline.keys.views import ViewSettings
 from brainmine.pipeline.sources.atlases import AtlasFile
+from brainmine.pipeline.sources.cleaning import Signals, clean_scan
 from brainmine.pipeline.sources.passes import check_overlap
-from brainmine.pipeline.sources.scans import Signals, clean_scan
 from brainmine.pipeline.units import Result
 
 VERSION = "3"

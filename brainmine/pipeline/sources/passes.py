@@ -16,6 +16,7 @@ from brainmine.imaging.parcellation import Reading, dense_signals, region_signal
 from brainmine.imaging.volumes import mask_on
 from brainmine.pipeline.runner import Batch
 from brainmine.pipeline.sources.atlases import AtlasFile
+from brainmine.pipeline.sources.ordering import in_order
 from brainmine.pipeline.units import CACHE, Result, Unit, read_record, why_stale
 
 VERSION = "2"
@@ -61,8 +62,7 @@ def _by_name(scan: Cifti, wanted: tuple[str, ...]) -> tuple[Array, Array]:
             f"{scan.path} has the parcels {listing(strange, 3)}, but the view has "
             f"{listing(wanted, 3)}. Parcellate all scans by one atlas, with distinct names."
         )
-    values = np.pad(np.asarray(scan.values, dtype=float), ((0, 0), (0, 1)), constant_values=np.nan)
-    series = values[:, [column.get(name, -1) for name in wanted]]
+    series = in_order(np.asarray(scan.values, dtype=float), [column.get(n, -1) for n in wanted])
     return series, (np.isfinite(series).all(axis=0) & series.any(axis=0)).astype(float)
 
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from brainmine.core.errors import listing
 from brainmine.core.layouts import Edges
 from brainmine.formats.bids import sidecars
 from brainmine.formats.nifti import sidecar_of
@@ -18,7 +17,7 @@ from brainmine.imaging.connectivity import MEASURES, Kind, average, connect, edg
 from brainmine.pipeline.keys.graphs import Bootstrap
 from brainmine.pipeline.keys.views import Connection, Parcellation
 from brainmine.pipeline.sources import conditions
-from brainmine.pipeline.sources.base import Item, file_name
+from brainmine.pipeline.sources.base import Item
 from brainmine.pipeline.sources.cleaning import Signals, clean_scan
 from brainmine.pipeline.sources.graph_files import GraphFiles
 from brainmine.pipeline.units import Result, Unit, digest
@@ -56,7 +55,7 @@ class ScanSource(GraphFiles):
         return list(self._cuts) or self.items
 
     def _series_file(self, item: Item, folder: str = "timeseries") -> str:
-        return f"views/{self.name}/{folder}/{file_name(item.sample)}.npy"
+        return f"{self.place(folder, item)}.npy"
 
     def series_files(self, frames: int) -> list[list[Path]]:
         root, samples = self.runner.root, self._runs()
@@ -140,24 +139,27 @@ class ScanSource(GraphFiles):
 
     def _note_quality(self) -> None:
         filters = bool(self.settings.cleaning and any(self.settings.cleaning.cutoffs))
-        concerns = {
-            "have missing or flat regions, whose edges are imputed within folds": lambda q: q.get(
-                "missing_regions"
-            ),
-            "have no cosine columns among their confounds, as in short runs": lambda q: (
-                q.get("cosines") == 0
-            ),
-            "have a header TR that their sidecar overrules": lambda q: (
-                "against" in q.get("tr_from", "")
-            ),
+
+        def note(applies: Callable[[dict[str, Any]], object], text: str) -> None:
+            self.note_scans((item for item in self.included if applies(item.quality)), text)
+
+        note(
+            lambda q: q.get("missing_regions"),
+            "have missing or flat regions, whose edges are imputed within folds.",
+        )
+        note(
+            lambda q: q.get("cosines") == 0,
+            "have no cosine columns among their confounds, as in short runs.",
+        )
+        note(
+            lambda q: "against" in q.get("tr_from", ""),
+            "have a header TR that their sidecar overrules.",
+        )
+        note(
+            lambda q: filters and (q.get("tr"), q.get("tr_from")) == (1, "header"),
             "were filtered with a header TR of exactly 1 s, which is often a placeholder; "
-            "set `tr` if it is": lambda q: (
-                filters and (q.get("tr"), q.get("tr_from")) == (1, "header")
-            ),
-        }
-        for concern, applies in concerns.items():
-            if names := [item.sample for item in self.included if applies(item.quality)]:
-                self.note(f"{len(names)} scans ({listing(names, 3)}) {concern}.")
+            "set `tr` if it is.",
+        )
 
     def connector(
         self, output: str, runs: list[Item]

@@ -1,25 +1,23 @@
 """The `timeseries` source: region signals that another program extracted."""
 
-import re
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from brainmine.core.errors import InputError, listing
-from brainmine.core.regions import Regions
+from brainmine.core.errors import InputError
 from brainmine.formats import denoised
 from brainmine.formats.bids import sidecar_number
 from brainmine.formats.matrices import ArrayFile, peek, read_numbers
 from brainmine.formats.text import usual
-from brainmine.imaging.atlas import MAX_REGIONS
 from brainmine.imaging.connectivity import connect
 from brainmine.pipeline.sources.arrays import ArrayFiles
 from brainmine.pipeline.sources.base import Item
-from brainmine.pipeline.sources.scans import ScanSource, Signals
+from brainmine.pipeline.sources.cleaning import Signals
+from brainmine.pipeline.sources.ordering import Headings, Order, in_order
+from brainmine.pipeline.sources.scans import ScanSource
 from brainmine.pipeline.units import Result, digest
 
 CLEAR = 0.12
@@ -31,12 +29,10 @@ def _check_header(path: ArrayFile) -> Result:
 
 
 def _signals(
-    file: ArrayFile, transposed: bool, order: tuple[int, ...] | None, censoring: dict[str, Path]
+    file: ArrayFile, transposed: bool, order: Order, censoring: dict[str, Path]
 ) -> Signals:
     series, kept = read_numbers(file).values, None
-    series = np.ascontiguousarray(series.T) if transposed else series
-    if order:
-        series = np.pad(series, ((0, 0), (0, 1)), constant_values=np.nan)[:, order]
+    series = in_order(np.ascontiguousarray(series.T) if transposed else series, order)
     if "outliers" in censoring:
         series, kept = denoised.at_true_frames(series, file.path, censoring["outliers"])
     if "motion" in censoring:
@@ -44,19 +40,6 @@ def _signals(
     return Signals(
         series, kept=kept, mean_fd=sidecar_number(file.path, "MeanFramewiseDisplacement")
     )
-
-
-def _numbers_in(names: Sequence[str]) -> tuple[str, ...]:
-    """The numbers that headings such as `#2001` or `ROI_7` end in; empty unless all do."""
-    found = [re.fullmatch(r"(\D*)(\d+)(?:\.0)?", name) for name in names]
-    alike = all(found) and len({match[1] for match in found if match}) == 1
-    return tuple(str(int(match[2])) for match in found if match) if alike else ()
-
-
-def _only_counts(names: Sequence[str]) -> bool:
-    """Whether headings say no more than their position."""
-    counts = [tuple(str(start + at) for at in range(len(names))) for start in (0, 1)]
-    return _numbers_in(names) in counts
 
 
 def _time_runs_down(path: ArrayFile) -> float:
@@ -75,36 +58,6 @@ def _time_runs_down(path: ArrayFile) -> float:
         return 0.0
     frames_down, frames_across = (smoothness((v - v.mean(axis=0)).T) for v in (values, values.T))
     return max(frames_down, 0) - max(frames_across, 0)
-
-
-def heading_regions(names: tuple[str, ...], error: Callable[[str], InputError]) -> Regions | None:
-    if _only_counts(names):
-        return None
-    if len(set(names)) < len(names):
-        raise error(f"its files repeat a heading, in {listing(names)}. Make them distinct.")
-    bare = all(name.isdigit() for name in names)
-    return Regions.unplaced(_numbers_in(names)) if bare else Regions.numbered(len(names), names)
-
-
-def column_order(
-    names: tuple[str, ...], regions: Regions, from_atlas: bool
-) -> tuple[int, ...] | None:
-    """Each region's column (-1 if it has none), or None where headings say nothing."""
-    if not names:
-        return None
-    for ours, theirs in ((regions.names, names), (regions.labels, _numbers_in(names))):
-        column = {name.casefold(): at for at, name in enumerate(theirs)}
-        order = tuple(column.get(name.casefold(), -1) for name in ours)
-        if sorted(at for at in order if at >= 0) == list(range(len(names))):
-            # Columns that are only counted cannot say which region is left out.
-            return None if _only_counts(names) and -1 in order else order
-    unnamed = regions.names == regions.labels and not _numbers_in(names)
-    if _only_counts(names) or (unnamed and from_atlas):
-        return None
-    raise InputError(
-        f"has the headings {listing(names, 3)}, but the regions are "
-        f"{listing(regions.labels, 3)} ({listing(regions.names, 3)}). Give its own atlas."
-    )
 
 
 class TimeSeries(ArrayFiles, ScanSource):
@@ -128,11 +81,11 @@ class TimeSeries(ArrayFiles, ScanSource):
             for item, maker in makers.items()
             if maker == denoised.XCP_D
         }
-        if bare := [i.sample for i, files in self._censoring.items() if "outliers" not in files]:
-            self.note(
-                f"{len(bare)} scans ({listing(bare, 3)}) have no _outliers.tsv beside them, so any "
-                "frames that XCP-D interpolated stay in. Copy those files too."
-            )
+        self.note_scans(
+            (item for item, files in self._censoring.items() if "outliers" not in files),
+            "have no _outliers.tsv beside them, so any frames that XCP-D interpolated stay in. "
+            "Copy those files too.",
+        )
 
     def companions(self, item: Item) -> list[Path]:
         return [*super().companions(item), *self._censoring.get(item, {}).values()]
@@ -141,26 +94,19 @@ class TimeSeries(ArrayFiles, ScanSource):
         self._check_denoised()
         headers = self.probe(_check_header, self.arrays.get)
         shapes = {item: tuple(header["shape"]) for item, header in headers.items()}
-        headings = {item: tuple(header["names"]) for item, header in headers.items()}
-        self._from_atlas = regions = self.atlas_regions()
-        if regions is None:
-            common = Counter(headings.values()).most_common(1)[0][0]
-            across = self._orientation == "region-by-time"
-            regions = None if across else heading_regions(common, self.error)
-            regions = regions or Regions.numbered(self._count(shapes, common))
-        if len(regions) > MAX_REGIONS:
-            raise self.error(f"it has {len(regions)} regions; the limit is {MAX_REGIONS}.")
-        self.regions, self._reading = regions, {}
-        rows_are_regions = sum(rows == len(regions) != columns for rows, columns in shapes.values())
+        across = self._orientation == "region-by-time"
+        names = {item: () if across else tuple(header["names"]) for item, header in headers.items()}
+        headings = Headings(self, names.values(), partial(self._count, shapes))
+        self.regions = headings.regions
+        count = len(self.regions)
+        rows_are_regions = sum(rows == count != columns for rows, columns in shapes.values())
         self._usually_transposed = 2 * rows_are_regions > len(shapes)
-        order_of = cache(self._order_of)
-        for item in headers:
-            try:
-                order = order_of(headings[item])
-                transposed = not order and self._is_transposed(shapes[item])
-                self._reading[item] = transposed, order
-            except InputError as error:
-                item.fail(f"{self.arrays[item]} {error}")
+
+        def reading(item: Item) -> tuple[bool, Order]:
+            order = headings.order(names[item], self.arrays[item])
+            return not order and self._is_transposed(self.arrays[item], shapes[item]), order
+
+        self._reading = self.each(reading)
         if flipped := sum(transposed for transposed, _ in self._reading.values()):
             self.note(f"{flipped} files were read with regions as rows.")
 
@@ -192,12 +138,7 @@ class TimeSeries(ArrayFiles, ScanSource):
             "regions. Set `orientation: time-by-region` or `region-by-time`, or give the `atlas`."
         )
 
-    def _order_of(self, names: tuple[str, ...]) -> tuple[int, ...] | None:
-        if self._orientation == "region-by-time":
-            return None
-        return column_order(names, self.regions, bool(self._from_atlas))
-
-    def _is_transposed(self, shape: tuple[int, ...]) -> bool:
+    def _is_transposed(self, file: ArrayFile, shape: tuple[int, ...]) -> bool:
         count, stated = len(self.regions), self._orientation
         if stated:
             transposed = stated == "region-by-time"
@@ -205,8 +146,9 @@ class TimeSeries(ArrayFiles, ScanSource):
             transposed = self._usually_transposed if shape[0] == shape[1] else shape[0] == count
         if shape[0 if transposed else 1] != count:
             raise InputError(
-                f"has {shape[0]} rows and {shape[1]} columns, but there are {count} regions. "
-                "Extract it again with every region kept, or head its columns with their labels."
+                f"{file} has {shape[0]} rows and {shape[1]} columns, but there are {count} "
+                "regions. Extract it again with every region kept, or head its columns with their "
+                "labels."
             )
         return transposed
 

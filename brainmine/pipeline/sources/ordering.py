@@ -1,0 +1,92 @@
+"""Which column of a file holds which region, and putting columns in the regions' order."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+
+import numpy as np
+
+from brainmine.core.arrays import Array
+from brainmine.core.errors import InputError, listing
+from brainmine.core.regions import Regions
+from brainmine.formats.labels import MAX_REGIONS
+from brainmine.pipeline.sources.atlases import atlas_regions
+from brainmine.pipeline.sources.base import Source
+
+Order = Sequence[int] | Array | None
+"""Each region's column, or -1 if it has none. None leaves the columns as they are."""
+
+
+def in_order(values: Array, order: Order) -> Array:
+    if order is None:
+        return values
+    return np.pad(values, ((0, 0), (0, 1)), constant_values=np.nan)[:, order]
+
+
+def graph_in_order(graph: Array, order: Order) -> Array:
+    if order is not None:
+        graph = in_order(in_order(graph.T, order).T, order)
+        np.fill_diagonal(graph, 0)
+    return graph
+
+
+def _numbers_in(names: Sequence[str]) -> tuple[str, ...]:
+    """The numbers that headings such as `#2001` or `ROI_7` end in; empty unless all do."""
+    found = [re.fullmatch(r"(\D*)(\d+)(?:\.0)?", name) for name in names]
+    alike = all(found) and len({match[1] for match in found if match}) == 1
+    return tuple(str(int(match[2])) for match in found if match) if alike else ()
+
+
+def _only_counts(names: Sequence[str]) -> bool:
+    """Whether headings say no more than their position."""
+    counts = [tuple(str(start + at) for at in range(len(names))) for start in (0, 1)]
+    return _numbers_in(names) in counts
+
+
+class Headings:
+    """A view's regions, from its atlas, its files' usual headings or else their `count`."""
+
+    def __init__(
+        self,
+        source: Source,
+        of_files: Collection[tuple[str, ...]],
+        count: Callable[[tuple[str, ...]], int],
+    ) -> None:
+        self._atlas, usual = atlas_regions(source), Counter(of_files).most_common(1)[0][0]
+        if self._atlas:
+            self.regions = self._atlas
+        elif not usual or _only_counts(usual):
+            self.regions = Regions.numbered(count(usual))
+        elif len(set(usual)) < len(usual):
+            raise source.error(
+                f"its files repeat a heading, in {listing(usual)}. Make them distinct."
+            )
+        elif all(name.isdigit() for name in usual):
+            self.regions = Regions.unplaced(_numbers_in(usual))
+        else:
+            self.regions = Regions.numbered(len(usual), usual)
+        if len(self.regions) > MAX_REGIONS:
+            raise source.error(f"it has {len(self.regions)} regions; the limit is {MAX_REGIONS}.")
+        self._orders: dict[tuple[str, ...], tuple[int, ...] | None] = {(): None}
+
+    def order(self, names: tuple[str, ...], file: object) -> tuple[int, ...] | None:
+        """None where a file's headings say nothing."""
+        if names not in self._orders:
+            self._orders[names] = self._match(names, file)
+        return self._orders[names]
+
+    def _match(self, names: tuple[str, ...], file: object) -> tuple[int, ...] | None:
+        regions = self.regions
+        for ours, theirs in ((regions.names, names), (regions.labels, _numbers_in(names))):
+            column = {name.casefold(): at for at, name in enumerate(theirs)}
+            order = tuple(column.get(name.casefold(), -1) for name in ours)
+            if sorted(at for at in order if at >= 0) == list(range(len(names))):
+                # Columns that are only counted cannot say which region is left out.
+                return None if _only_counts(names) and -1 in order else order
+        unnamed = regions.names == regions.labels and not _numbers_in(names)
+        if _only_counts(names) or (unnamed and self._atlas):
+            return None
+        raise InputError(
+            f"{file} has the headings {listing(names, 3)}, but the regions are "
+            f"{listing(regions.labels, 3)} ({listing(regions.names, 3)}). Give its own atlas."
+        )
