@@ -52,21 +52,27 @@ class Headings:
         of_files: Collection[tuple[str, ...]],
         count: Callable[[tuple[str, ...]], int],
     ) -> None:
-        self._atlas, usual = atlas_regions(source), Counter(of_files).most_common(1)[0][0]
-        if self._atlas:
-            self.regions = self._atlas
+        atlas, counts = atlas_regions(source), Counter(of_files)
+        usual = counts.most_common(1)[0][0]
+        numbers = _numbers_in(usual)
+        if atlas:
+            self.regions = atlas
         elif not usual or _only_counts(usual):
             self.regions = Regions.numbered(count(usual))
-        elif len(set(usual)) < len(usual):
+        elif len(set(numbers or usual)) < len(usual):
             raise source.error(
                 f"its files repeat a heading, in {listing(usual)}. Make them distinct."
             )
-        elif all(name.isdigit() for name in usual):
-            self.regions = Regions.unplaced(_numbers_in(usual))
+        elif numbers:
+            self.regions = Regions.unplaced(numbers, None if usual[0].isdigit() else usual)
         else:
             self.regions = Regions.numbered(len(usual), usual)
         if len(self.regions) > MAX_REGIONS:
             raise source.error(f"it has {len(self.regions)} regions; the limit is {MAX_REGIONS}.")
+        self._names, self._from_atlas = self.regions.names, bool(atlas)
+        if atlas and atlas.names == atlas.labels:  # the commonest words then stand for its regions
+            words = (n for n, _ in counts.most_common() if len(n) == len(atlas))
+            self._names = next((n for n in words if not _numbers_in(n)), atlas.names)
         self._orders: dict[tuple[str, ...], tuple[int, ...] | None] = {(): None}
 
     def order(self, names: tuple[str, ...], file: object) -> tuple[int, ...] | None:
@@ -76,17 +82,18 @@ class Headings:
         return self._orders[names]
 
     def _match(self, names: tuple[str, ...], file: object) -> tuple[int, ...] | None:
-        regions = self.regions
-        for ours, theirs in ((regions.names, names), (regions.labels, _numbers_in(names))):
+        labels, numbers = self.regions.labels, _numbers_in(names)
+        for ours, theirs in ((self._names, names), (labels, numbers)):
             column = {name.casefold(): at for at, name in enumerate(theirs)}
             order = tuple(column.get(name.casefold(), -1) for name in ours)
             if sorted(at for at in order if at >= 0) == list(range(len(names))):
                 # Columns that are only counted cannot say which region is left out.
                 return None if _only_counts(names) and -1 in order else order
-        unnamed = regions.names == regions.labels and not _numbers_in(names)
-        if _only_counts(names) or (unnamed and self._atlas):
+        # Beside files headed 1, 2, 4, the headings 1, 2, 3 are labels too, and not a count.
+        gapped = not self._from_atlas and not _only_counts(labels) and set(labels) & set(numbers)
+        if _only_counts(names) and not gapped:
             return None
         raise InputError(
             f"{file} has the headings {listing(names, 3)}, but the regions are "
-            f"{listing(regions.labels, 3)} ({listing(regions.names, 3)}). Give its own atlas."
+            f"{listing(labels, 3)} ({listing(self._names, 3)}). Give its own atlas."
         )

@@ -1,8 +1,9 @@
 """The `timeseries` source: region signals that another program extracted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,11 @@ def _signals(
     return Signals(
         series, kept=kept, mean_fd=sidecar_number(file.path, "MeanFramewiseDisplacement")
     )
+
+
+def _could_be(size: int, regions: int) -> bool:
+    """Whether this many may be the regions, after a program dropped a few empty ones."""
+    return 0.9 * regions <= size <= regions
 
 
 def _time_runs_down(path: ArrayFile) -> float:
@@ -107,12 +113,32 @@ class TimeSeries(ArrayFiles, ScanSource):
             return not order and self._is_transposed(self.arrays[item], shapes[item]), order
 
         self._reading = self.each(reading)
+        self._check_turn({i: shapes[i] for i, (_, order) in self._reading.items() if not order})
         if flipped := sum(transposed for transposed, _ in self._reading.values()):
             self.note(f"{flipped} files were read with regions as rows.")
 
     @property
     def _orientation(self) -> str | None:
         return "time-by-region" if self._is_denoised else self.settings.orientation
+
+    def _leaning(self, items: Iterable[Item]) -> float:
+        evidence = []
+        for item in islice(items, 5):
+            with suppress(InputError):  # parcellation reports a broken file
+                evidence.append(_time_runs_down(self.arrays[item]))
+        return float(np.median(evidence or [0]))
+
+    def _check_turn(self, shapes: dict[Item, tuple[int, ...]]) -> None:
+        """The number of regions cannot settle the orientation of nearly square files."""
+        count, turned = len(self.regions), self._usually_transposed
+        square = [item for item, shape in shapes.items() if _could_be(shape[turned], count)]
+        doubtful = not self._orientation and 2 * len(square) > len(shapes)
+        if doubtful and self._leaning(square) * (1 if turned else -1) > CLEAR:
+            raise self.error(
+                f"its files fit {count} regions as {'rows' if turned else 'columns'}, but those "
+                "look like frames. Check that every region was kept. Set `orientation: "
+                "time-by-region` or `region-by-time` to settle it."
+            )
 
     def _count(self, shapes: dict[Item, tuple[int, ...]], headings: tuple[str, ...]) -> int:
         """The number of regions, when nothing names them."""
@@ -126,11 +152,7 @@ class TimeSeries(ArrayFiles, ScanSource):
 
         if varies(heights, height) != varies(widths, width):
             return width if varies(heights, height) else height
-        evidence = []
-        for item in list(shapes)[:5]:
-            with suppress(InputError):  # parcellation reports a broken file
-                evidence.append(_time_runs_down(self.arrays[item]))
-        leaning = np.median(evidence or [0])
+        leaning = self._leaning(shapes)
         if leaning > CLEAR or (leaning > -CLEAR and (height > width or headings)):
             return width
         raise self.error(
@@ -144,6 +166,8 @@ class TimeSeries(ArrayFiles, ScanSource):
             transposed = stated == "region-by-time"
         else:
             transposed = self._usually_transposed if shape[0] == shape[1] else shape[0] == count
+            if transposed != self._usually_transposed and _could_be(shape[transposed], count):
+                transposed = self._usually_transposed
         if shape[0 if transposed else 1] != count:
             raise InputError(
                 f"{file} has {shape[0]} rows and {shape[1]} columns, but there are {count} "
