@@ -103,8 +103,13 @@ class Run:
     @contextmanager
     def _checking(self, through: Stage) -> Iterator[None]:
         """Check the whole study once there is work or an error, so a finished run pays nothing."""
+
+        def check() -> None:
+            if not through == self.runner.stage == "connect":  # or else nothing is left to foresee
+                self.check(through)
+
         if not self.dry:
-            self.runner.before_work = lambda: self.check(through)
+            self.runner.before_work = check
         try:
             yield
         except InputError:
