@@ -4,6 +4,7 @@ import os
 import pkgutil
 import re
 import sys
+from collections.abc import Callable, Iterable
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -29,6 +30,12 @@ def peak_megabytes() -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
+def on_all_cores(function: Callable, arguments: Iterable[tuple]) -> list:
+    from joblib import Parallel, delayed  # not before the threads are limited
+
+    return Parallel(-1)(delayed(function)(*each) for each in arguments)
+
+
 def markdown(rows: list[dict]) -> str:
     """A table, with fractions to three places."""
     header = list(dict.fromkeys(key for row in rows for key in row))
@@ -39,9 +46,8 @@ def markdown(rows: list[dict]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in (header, ["---"] * len(header), *cells))
 
 
-def publish(name: str, rows: list[dict]) -> None:
+def publish(name: str, table: str) -> None:
     """Print a table, and put it between `<!-- table: name -->` and `<!-- end -->` in docs/."""
-    table = markdown(rows)
     print(f"\n{name}\n{table}", flush=True)
     block = re.compile(rf"(<!-- table: {re.escape(name)} -->\n).*?(<!-- end -->)", re.DOTALL)
     for page in (ROOT / "docs").rglob("*.md"):

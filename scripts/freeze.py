@@ -20,6 +20,14 @@ VIEWS = {
     "tangent": {"timeseries": "series/{id}.npy", "connectivity": "tangent"},
     "anatomy": {"table": "measures.csv"},
     "maps": {"images": "maps/{id}.nii"},
+    "scans": {
+        "bold": "scans/{id}_run-{run}.nii",
+        "atlas": "atlas.nii",
+        "mask_file": "mask.nii",
+        "tr": 2,
+        "denoise": {"band": [0.01, 0.2]},
+        "combine": "run",
+    },
 }
 PAIRS = {"coupled-factors": ["maps", "fmri"], "joint-subgraphs": ["early", "late"]}
 SMALL = {"forest": {"trees": 10}, "multimodal-net": {"nets": 1, "steps": 20, "pretraining": 0}}
@@ -37,6 +45,20 @@ def write_images(lab: Path) -> None:
     for name, row in pd.read_csv(lab / "measures.csv", index_col=0).iterrows():
         image = nibabel.Nifti1Image(row.to_numpy("f4").reshape(2, 3, 2), np.eye(4))
         image.to_filename(lab / f"maps/{name}.nii")
+
+
+def write_scans(lab: Path) -> None:
+    """Four regions of each person's series as two runs of one voxel a region, with an atlas."""
+
+    def save(name: str, values: np.ndarray) -> None:
+        nibabel.Nifti1Image(values.astype("i2")[:, None, None], np.eye(4)).to_filename(lab / name)
+
+    (lab / "scans").mkdir()
+    save("atlas.nii", np.arange(1, 5))
+    save("mask.nii", np.ones(4))
+    for path in sorted(lab.glob("series/*.npy")):
+        for number, half in enumerate(np.split(np.load(path)[:, :4], 2), 1):
+            save(f"scans/{path.stem}_run-{number}.nii", 100 + half.T)
 
 
 def analyses() -> dict[str, dict]:
@@ -76,7 +98,10 @@ def analyses() -> dict[str, dict]:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         lab = write_cohort(Path(name) / "lab", people=24)
+        for path in lab.glob("series/*.npy"):  # coarse values keep the archive small
+            np.save(path, (4 * np.load(path)).round())
         write_images(lab)
+        write_scans(lab)
         halves = dict(zip(PAIRS["joint-subgraphs"], two_modalities(lab).values(), strict=True))
         finished = run(study(lab, views=VIEWS | halves, top={"analyses": analyses()}))
         assert not finished.failures, finished.failures

@@ -1,7 +1,10 @@
 """The coupled models beside their uncoupled versions on planted data, and their false alarms."""
 
+from itertools import product
+
 from scipy.stats import binomtest
 
+from scripts.common import on_all_cores
 from scripts.experiments._coupled import CONTESTS, false_alarms, paired_gain
 
 SEEDS, COHORTS = range(200, 260), 300
@@ -38,6 +41,6 @@ def _null(case: str) -> dict:
 
 def tables() -> dict[str, list[dict]]:
     return {
-        "coupled planted": [_contest(name, real) for name in CONTESTS for real in (True, False)],
-        "coupled nulls": [_null(case) for case in CLAIMS],
+        "coupled planted": on_all_cores(_contest, product(CONTESTS, (True, False))),
+        "coupled nulls": on_all_cores(_null, zip(CLAIMS)),
     }

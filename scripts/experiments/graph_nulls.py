@@ -16,6 +16,7 @@ from brainmine.methods.entry import Entry
 from brainmine.methods.preparation import Preparation
 from brainmine.methods.registry import REGISTRY
 from brainmine.methods.training import Training
+from scripts.common import on_all_cores
 
 COHORTS, MODEL_COHORTS, PEOPLE, REGIONS = 200, 30, 80, 12
 PERMUTATIONS = 19
@@ -64,21 +65,19 @@ def held_out_auc(entry: Entry, seed: int) -> float:
     )
 
 
+def _row(name: str) -> dict:
+    entry = REGISTRY[name]
+    row = {"Method": f"`{name}`", "Family-wise error (95%)": "", "AUC (standard error)": ""}
+    if "mine" in entry.stages and entry.method().reads_target:
+        alarms = sum(raises_alarm(entry, seed) for seed in range(COHORTS))
+        low, high = binomtest(alarms, COHORTS).proportion_ci()
+        row["Family-wise error (95%)"] = f"{alarms / COHORTS:.3f} ({low:.3f} to {high:.3f})"
+    if "fit" in entry.stages:
+        aucs = [held_out_auc(entry, seed) for seed in range(MODEL_COHORTS)]
+        error = np.std(aucs, ddof=1) / np.sqrt(len(aucs))
+        row["AUC (standard error)"] = f"{np.mean(aucs):.3f} ({error:.3f})"
+    return row
+
+
 def tables() -> dict[str, list[dict]]:
-    rows = []
-    for entry in ENTRIES:
-        row = {
-            "Method": f"`{entry.name}`",
-            "Family-wise error (95%)": "",
-            "AUC (standard error)": "",
-        }
-        if "mine" in entry.stages and entry.method().reads_target:
-            alarms = sum(raises_alarm(entry, seed) for seed in range(COHORTS))
-            low, high = binomtest(alarms, COHORTS).proportion_ci()
-            row["Family-wise error (95%)"] = f"{alarms / COHORTS:.3f} ({low:.3f} to {high:.3f})"
-        if "fit" in entry.stages:
-            aucs = [held_out_auc(entry, seed) for seed in range(MODEL_COHORTS)]
-            error = np.std(aucs, ddof=1) / np.sqrt(len(aucs))
-            row["AUC (standard error)"] = f"{np.mean(aucs):.3f} ({error:.3f})"
-        rows.append(row)
-    return {"graph nulls": rows}
+    return {"graph nulls": on_all_cores(_row, ((entry.name,) for entry in ENTRIES))}

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from itertools import product
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -14,7 +15,7 @@ from brainmine.numerics.links.network import Network
 from brainmine.numerics.links.ranking import recovery
 from brainmine.pipeline.links.keys import read_links
 from brainmine.pipeline.links.run import LinksRun
-from scripts.common import CONFIGS, ROOT, peak_megabytes
+from scripts.common import CONFIGS, ROOT, on_all_cores, peak_megabytes
 from scripts.planted_links import planted
 
 NETWORKS = {"DisGeNET": "disgenet", "Hetionet": "hetionet"}
@@ -96,9 +97,7 @@ def tables() -> dict[str, list[dict]]:
     return {
         "links scores": scores,
         "links runs": runs,
-        "links planted": [
-            _planted_row(d, coupled) for d in (0.05, 0.1) for coupled in (True, False)
-        ],
+        "links planted": on_all_cores(_planted_row, product((0.05, 0.1), (True, False))),
     }
 
 
