@@ -26,7 +26,7 @@ lint: $(VENV)/.with-lint
 bench: $(VENV)/.with-test $(VENV)/.with-bench link-data
 	$(BIN)/python -m scripts.bench $(ONLY)
 
-reproduce: $(VENV)/.installed link-data
+reproduce: $(VENV)/.with-deep link-data
 	$(BIN)/python -m scripts.experiments $(ONLY)
 
 docs: $(VENV)/.installed

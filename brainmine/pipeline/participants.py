@@ -186,16 +186,36 @@ class Roster:
             decimal_commas=max(self.table.decimal_commas, other.decimal_commas),
         )
 
-    def people_by(self, column: str) -> Callable[[str], str]:
-        """Finds whose scan a name is. A name that is nobody's comes back unlike any ID."""
-        people: dict[str, str] = {}
-        for name, keys in zip(self.table.text(column), self.keys, strict=True):
-            if name and people.setdefault(bare(name), keys["id"]) != keys["id"]:
+    def keys_by(self, column: str, known: Iterable[str]) -> Callable[[str], Keys]:
+        """Finds whose scan a name is and, if names differ among a person's rows, from which one.
+
+        The scans' paths give the `known` keys. A name that is nobody's comes back unlike any ID.
+        """
+        names, rows = self.table.text(column), defaultdict(list)
+        for row in np.flatnonzero(names != "").tolist():
+            rows[bare(names[row])].append(row)
+        sought = ["id", *(key for key in self.keys[0] if key not in ("id", *known))]
+
+        def values(own: list[int], keys: list[str]) -> set[tuple]:
+            return {signature(self.keys[row], keys) for row in own}
+
+        for own in rows.values():
+            if len(people := sorted(one for (one,) in values(own, ["id"]))) > 1:
                 raise InputError(
-                    f"{self.table.path} gives the {column} '{name}' to both "
-                    f"{people[bare(name)]} and {keys['id']}. Correct one of them."
+                    f"{self.table.path} gives the {column} '{names[own[0]]}' to both "
+                    f"{people[0]} and {people[1]}. Correct one of them."
                 )
-        return lambda name: people.get(bare(name), f"{name} ({column})")
+        told = [key for key in sought if all(len(values(o, [key])) == 1 for o in rows.values())]
+        found = {name: {key: self.keys[own[0]][key] for key in told} for name, own in rows.items()}
+        for name, own in rows.items():
+            if values(self.matching(found[name]), sought) != values(own, sought):
+                raise InputError(
+                    f"{self.table.path} has the {column} '{names[own[0]]}' on only some rows of "
+                    f"{found[name]['id']}, while other names stand on several rows. Give each row "
+                    "a name of its own, or all of a person's rows the same one."
+                )
+        nobody = dict.fromkeys(told, "")
+        return lambda name: found.get(bare(name), nobody | {"id": f"{name} ({column})"})
 
     def matching(self, keys: Keys) -> list[int]:
         """The rows that agree with these keys, as far as the table has them."""

@@ -1,6 +1,7 @@
 """Every biomarker method: does it find planted edges, and the same edges in halves of ABIDE I?"""
 
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from brainmine.methods.base import Method, Model
 from brainmine.methods.preparation import Preparation
 from brainmine.methods.training import Training
 from brainmine.pipeline.runner import Runner
-from brainmine.pipeline.units import Result, Unit
+from brainmine.pipeline.units import Result, Unit, file_digest
 from scripts.common import RUNS
 from scripts.experiments.leaderboard import prepared
 
@@ -32,8 +33,11 @@ TOP, SPLITS = 100, 2
 def _biomarkers(method: Method, cohort: Cohort, target: Target) -> pd.DataFrame:
     training = Training(cohort, Preparation(scaling=method.scaling))
     if isinstance(method, Model):
-        return fitting.fit(method, training, target).biomarkers()
-    return method.mine(training, target, {}).biomarkers
+        table = fitting.fit(method, training, target).biomarkers()
+    else:
+        table = method.mine(training, target, {}).biomarkers
+    # Beside a connectome, a table's features would take the places of edges.
+    return table[table["view"] != "freesurfer"] if len(cohort.views) > 1 else table
 
 
 def _top(table: pd.DataFrame, count: int) -> set[str]:
@@ -97,7 +101,9 @@ def tables() -> dict[str, list[dict]]:
         if settings.entry.has_biomarkers and settings.name == settings.method:
             method, cohort, _, inputs = problem.setting(settings)
             work = partial(_score, method, cohort, problem.target)
-            units.append(Unit(settings.name, inputs, work))
+            units.append(
+                Unit(settings.name, inputs | {"script": file_digest(Path(__file__))}, work)
+            )
     records = Runner(RUNS / "biomarkers", None, dry=False).complete("biomarkers", units)
     if errors := {name: record.error for name, record in records.items() if record.error}:
         raise RuntimeError(errors)

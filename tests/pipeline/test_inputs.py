@@ -324,3 +324,22 @@ def test_scans_may_be_named_by_a_column_other_than_the_id(lab):
     edit_people(lab, lambda people: people.replace({"scan": {"p07": "p08"}}))
     with pytest.raises(InputError, match="'p08' to both p06 and p07"):
         run(study(lab, "twice", views), "load")
+
+
+def test_a_scan_named_on_one_row_belongs_to_that_session_alone(lab):
+    def paired(name, scan_of):
+        rows = [(f"q{n // 2:02}", n % 2 + 1, scan_of(n), n) for n in range(48)]
+        people = pd.DataFrame(rows, columns=["participant_id", "session", "scan", "number"])
+        people.to_csv(lab / "people.tsv", sep="\t", index=False)
+        views = {"fmri": {"timeseries": "series/{id}.npy", "named_by": "scan"}}
+        finished = run(study(lab, name, views, {"by": "session"}, target="number"))
+        problem, source = finished.problems["a"], finished.sources["fmri"]
+        places = problem.samples.places["fmri"][problem.samples.kept]
+        files = [int(source.samples[place].path.stem[1:]) for place in places]
+        return dict(zip(problem.target.values[:, 0], files, strict=True))
+
+    assert paired("each", lambda n: f"p{47 - n:02}") == {n: 47 - n for n in range(48)}
+    assert paired("second", lambda n: f"p{n:02}" * (n % 2)) == {n: n for n in range(1, 48, 2)}
+    assert paired("both", lambda n: f"p{n // 2:02}") == {n: n // 2 for n in range(48)}
+    with pytest.raises(InputError, match="'p02' on only some rows of q01"):
+        paired("mixed", lambda n: f"p{n * (n > 1):02}")

@@ -185,9 +185,10 @@ class Source(ABC):
 
     def _check_against(self, roster: Roster, items: list[Item]) -> None:
         column = self.settings.named_by
-        identify = roster.people_by(column) if column else roster.identify
+        named = roster.keys_by(column, items[0].keys) if column else None
         for item in items:
-            item.keys["id"] = identify(item.keys["id"])
+            name = item.keys["id"]
+            item.keys |= named(name) if named else {"id": roster.identify(name)}
         ids = {item.keys["id"] for item in items}
         strangers, absent = unmatched(ids, roster.rows, self.name, roster.table.path.name)
         if len(strangers) == len(ids):
@@ -199,9 +200,9 @@ class Source(ABC):
         for item in items:
             rows = roster.matching(item.keys)
             refuse_repeats(roster.table, roster.keys, rows)
-            if name := roster.contradiction(item.keys, rows):
+            if key := roster.contradiction(item.keys, rows):
                 raise self.error(
-                    f"{item.path} has the {name} '{item.keys[name]}', but {roster.table.path} says "
+                    f"{item.path} has the {key} '{item.keys[key]}', but {roster.table.path} says "
                     "otherwise. Rename the placeholder, or give the table a row for each."
                 )
             if not rows:
