@@ -13,8 +13,8 @@ def leaves(roots: Array, nodes: Nodes, values: Array) -> Array:
     """Rows x trees: where each row ends."""
     features, thresholds, children = nodes
     reached = np.empty((len(values), len(roots)), dtype=np.int64)
-    for tree in range(len(roots)):
-        for row in range(len(values)):
+    for row in range(len(values)):
+        for tree in range(len(roots)):
             node = roots[tree]
             while features[node] >= 0:
                 node = children[node, int(values[row, features[node]] > thresholds[node])]

@@ -92,6 +92,7 @@ ENTRIES = [
         "Breiman L (2001). Random forests. Machine Learning 45, 5-32.",
         departures="People or groups are resampled whole, and leaves' class shares are averaged. "
         "By default, its biomarkers' effect is permutation importance.",
+        version=2,
     ),
     Entry(
         "boosting",

@@ -14,7 +14,6 @@ from brainmine.methods.integration.trees import (
     TreeModel,
     Trees,
     permutation_losses,
-    random_state,
     tree_inputs,
 )
 from brainmine.methods.training import Training
@@ -52,24 +51,21 @@ class Forest(TreeModel):
 
     def _grown(self, training: Training, target: Target) -> tuple[Trees, Array]:
         """The forest, and the mean fall in its trees' squared error that each column brings."""
-        from sklearn import config_context
-        from sklearn.tree import DecisionTreeRegressor
+        from brainmine.numerics.tree_growth import grow_trees
 
-        values, truth = np.asfortranarray(tree_inputs(training.cohort)), target.outputs
-        grower = DecisionTreeRegressor(
-            max_features=self.features,
-            min_samples_leaf=self.leaf,
-            random_state=random_state(training),
-        )
-        bags = self.bags(training, target)
-        with config_context(skip_parameter_validation=True, assume_finite=True):
-            trees = [grower.fit(values, truth, bag, check_input=False).tree_ for bag in bags]
-        means, views = [tree.value[..., 0] / self.trees for tree in trees], list(training.raw.views)
-        falls = sum(tree.compute_feature_importances(normalize=False) for tree in trees)
+        values, truth = tree_inputs(training.cohort), target.outputs
+        bags, width = self.bags(training, target), values.shape[1]
+        tried = max(1, int(width**0.5 if self.features == "sqrt" else self.features * width))
+        rng = generator(training.seed, "trees")
+        trees = list(grow_trees(values, truth, bags, tried, self.leaf, rng))
+        means, views = [tree.means / self.trees for tree in trees], list(training.raw.views)
+        columns = np.concatenate([tree.feature for tree in trees])
+        falls = np.concatenate([tree.falls for tree in trees])[columns >= 0]
+        falls = np.bincount(columns[columns >= 0], falls / self.trees, width)
         base, link = np.zeros(truth.shape[1]), "identity"
         if self.balanced:
             base, link = truth.sum(axis=0) / np.maximum(bags.mean(axis=0) @ truth, 1e-9), "shares"
-        return Trees.of(views, trees, means, base, link), falls * truth.shape[1] / self.trees
+        return Trees.of(views, trees, means, base, link), falls
 
     def fit(self, training: Training, target: Target) -> Fit:
         (trees, falls), values = self._grown(training, target), tree_inputs(training.cohort)

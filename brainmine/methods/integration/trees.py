@@ -1,4 +1,4 @@
-"""What the tree models share: scikit-learn grows the trees, and `Trees` keeps and probes them."""
+"""What the tree models share: `Trees`, which keeps and probes their trees."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -53,8 +53,8 @@ class Trees(Predictor, tag="trees"):
         base: Array,
         link: Any,
     ) -> "Trees":
-        """From the `tree_` of scikit-learn estimators, and what their nodes should add."""
-        sizes = [tree.node_count for tree in trees]
+        """From trees in the form of scikit-learn's `tree_`, and what their nodes should add."""
+        sizes = [len(tree.feature) for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])
         features, thresholds, left, right = (
             np.concatenate([getattr(tree, name) for tree in trees])
