@@ -9,6 +9,8 @@ from brainmine.core.arrays import Array
 TOLERANCE = 1e-4
 ROUNDS = 1000
 FLAT = 1e-12
+MAGNITUDE = (1 << 63) - 1
+"""The bits of a double, but for its sign."""
 NEWTON_COST = 0.02
 """Of k free duals, over k^3, where a round of pair steps among n samples costs n^2."""
 DAMPING = 1e-5
@@ -16,6 +18,19 @@ DAMPING = 1e-5
 
 
 @njit(cache=True, nogil=True)
+def _first_largest(values: Array) -> int:
+    """`argmax`, on integers of the same order, since only their comparisons vectorise."""
+    bits, count = values.view(np.int64), len(values)
+    top, first = -MAGNITUDE - 1, count
+    for at in range(count):
+        top = max(top, bits[at] ^ (bits[at] >> 63 & MAGNITUDE))
+    top ^= top >> 63 & MAGNITUDE
+    for at in range(count):
+        first = min(first, at if bits[at] == top else count)
+    return first
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
 def _pair_steps(
     kernel: Array, duals: Array, slack: Array, low: Array, high: Array, tol: float
 ) -> tuple[float, float]:
@@ -25,27 +40,22 @@ def _pair_steps(
     """
     count, diagonal = len(duals), np.diag(kernel).copy()
     rises, falls = np.where(duals < high, 0.0, -np.inf), np.where(duals > low, 0.0, np.inf)
-    gains, top, bottom = np.empty(count), 0.0, 0.0
+    gains = np.empty(count)
     for _ in range(count):
-        first, top, bottom = 0, -np.inf, np.inf
         for at in range(count):
-            if slack[at] + rises[at] > top:
-                first, top = at, slack[at] + rises[at]
-            if slack[at] + falls[at] < bottom:
-                bottom = slack[at] + falls[at]
-        if top - bottom < tol:
-            break
-        row = kernel[first]
+            gains[at] = slack[at] + rises[at]
+        first = _first_largest(gains)
+        top, row, own, violations = gains[first], kernel[first], diagonal[first], 0
         for at in range(count):
             gap = max(top - slack[at] - falls[at], 0.0)
-            gains[at] = gap * gap / max(diagonal[first] + diagonal[at] - 2 * row[at], FLAT)
-        second, gain = 0, -1.0
-        for at in range(count):
-            if gains[at] > gain:
-                second, gain = at, gains[at]
+            gains[at] = gap * gap / max(own + diagonal[at] - 2 * row[at], FLAT)
+            violations += gap >= tol
+        if not violations:
+            break
+        second = _first_largest(gains)
         other = kernel[second]
         room_up, room_down = high[first] - duals[first], duals[second] - low[second]
-        curvature = max(diagonal[first] + diagonal[second] - 2 * row[second], FLAT)
+        curvature = max(own + diagonal[second] - 2 * row[second], FLAT)
         step = min((top - slack[second]) / curvature, room_up, room_down)
         duals[first] = high[first] if step == room_up else duals[first] + step
         duals[second] = low[second] if step == room_down else duals[second] - step
@@ -54,7 +64,7 @@ def _pair_steps(
         for at in (first, second):
             rises[at] = 0.0 if duals[at] < high[at] else -np.inf
             falls[at] = 0.0 if duals[at] > low[at] else np.inf
-    return top, bottom
+    return (slack + rises).max(), (slack + falls).min()
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
@@ -164,6 +174,26 @@ class Machines:
             self.intercepts[at] = solve_duals(kernel, *arguments)
         self.objective = float(np.vdot(self.duals, self.signs + slack)) / 2
         return self.duals.T.copy()
+
+
+def solve_regression(
+    kernel: Array, scores: Array, duals: Array, cost: float, margin: float, tol: float = TOLERANCE
+) -> float:
+    """Support vector regression, in place, of `scores` that vary. Returns the offset.
+
+    With each dual kept to one side of 0, the problem is a classifier's. Between solutions, the
+    duals at 0 change to the side of their error.
+    """
+    errors, offset = scores - duals @ kernel, float(scores.mean())
+    for done in range(ROUNDS):
+        idle = duals == 0
+        if done and not (np.abs(errors[idle] - offset) > margin + tol).any():
+            break
+        sides = np.where(np.where(idle, errors - offset, duals) > 0, 1.0, -1.0)
+        slack, bounds = errors - margin * sides, cost * sides
+        offset = solve_duals(kernel, duals, slack, bounds.clip(max=0), bounds.clip(min=0), tol)
+        errors = slack + margin * sides
+    return offset
 
 
 def minimise_in_l1_ball(hessian: Array, linear: Array, start: Array) -> Array:

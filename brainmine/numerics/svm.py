@@ -1,9 +1,11 @@
 """Linear support vector machines along a grid of penalties, on one Gram matrix."""
 
 import numpy as np
-from sklearn.svm import SVC, SVR
 
 from brainmine.core.arrays import Array
+from brainmine.numerics.kernel_svm import Machines, solve_regression
+
+MARGIN = 0.1
 
 
 def svm_path(
@@ -14,7 +16,7 @@ def svm_path(
     Scores are first regressed on the free columns and standardised, so that C = 1/alpha
     and the margin of 0.1 mean the same in any unit. Classes use the intercept alone.
     """
-    kernel = features @ features.T
+    kernel = (features @ features.T).astype(float, copy=False)
     weights = np.zeros((len(alphas), features.shape[1], responses.shape[1]))
     offsets = np.zeros((len(alphas), free.shape[1], responses.shape[1]))
     for column, response in enumerate(responses.T):
@@ -23,10 +25,15 @@ def svm_path(
             response = response - free @ offsets[0, :, column]
         if np.ptp(response) == 0:
             continue
-        unit = 1.0 if classify else response.std()
-        for step, alpha in enumerate(alphas):
-            machine = (SVC if classify else SVR)(kernel="precomputed", C=1 / alpha)
-            machine.fit(kernel, response / unit)
-            weights[step, :, column] = unit * machine.dual_coef_[0] @ features[machine.support_]
-            offsets[step, 0, column] += unit * machine.intercept_[0]
+        unit, machines = response.std(), Machines(response[:, None])
+        duals, before = np.zeros(len(response)), 1.0
+        for step, alpha in enumerate(alphas):  # each solution starts the next
+            if classify:
+                found, offset = machines.solve(kernel, 1 / alpha)[:, 0], machines.intercepts[0]
+            else:
+                duals, before = (duals * before).clip(-1, 1) / alpha, alpha
+                offset = unit * solve_regression(kernel, response / unit, duals, 1 / alpha, MARGIN)
+                found = unit * duals
+            weights[step, :, column] = found @ features
+            offsets[step, 0, column] += offset
     return weights, offsets

@@ -41,6 +41,7 @@ ENTRIES = [
         tolerates=("covariates",),
         departures="Covariates are removed from the features and join the score afterwards, "
         "not inside the hinge loss.",
+        version=2,
     ),
     Entry(
         "edgewise",

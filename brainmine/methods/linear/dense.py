@@ -296,7 +296,7 @@ class Svm(DenseModel):
     """1/C, for features scaled to a total variance of 1. Tuned if not given."""
 
     def solve(self, training: Training, targets: Sequence[Target]) -> Solution:
-        from brainmine.numerics.svm import svm_path  # scikit-learn takes a second to import
+        from brainmine.numerics.svm import svm_path  # numba is slow to import
 
         (target,) = targets
         free, responses = training.free(), target.responses
