@@ -12,11 +12,11 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import RFE
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Lasso, MultiTaskLasso
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
 
 from brainmine.numerics import projection
 from brainmine.numerics.grams import Gram
-from brainmine.numerics.kernel_svm import Machines
+from brainmine.numerics.kernel_svm import Machines, solve_regression
 from brainmine.numerics.multiview import elimination, reweighted, weighting
 from brainmine.numerics.multiview.agreement import Agreement
 from brainmine.numerics.multiview.products import Factorisation, RankOne
@@ -106,6 +106,30 @@ def test_tpfs_matches_kronecker_features_and_nears_the_best_block(seed):
         (weights[np.ix_(*b)] ** 2).sum() for b in product(combinations(range(4), 2), repeat=2)
     ]
     assert 0.8 * max(blocks) <= (weights[np.ix_(rows, columns)] ** 2).sum() <= max(blocks) + 1e-12
+
+
+@pytest.mark.parametrize("constant", [False, True])
+@pytest.mark.parametrize("widths", [(4, 90), (90, 4), (90, 80)])
+def test_tpfs_scores_are_sums_of_squared_weights_in_narrow_and_wide_views(widths, constant):
+    parts, duals = views(*widths), np.random.default_rng(0).standard_normal((N, 3))
+    duals[::4] = 0
+    scores = elimination.retained(parts, [p @ p.T for p in parts], duals, [3, 2], constant)
+    first, second = (np.column_stack([part, np.full(N, constant)]) for part in parts)
+    squares = np.square(np.einsum("ij,it,ik->tjk", first, duals, second)).sum(axis=0)
+    rows, columns = (np.r_[np.argsort(-s)[:n], -1] for s, n in zip(scores, (3, 2), strict=True))
+    np.testing.assert_allclose(scores[0], squares[:-1, columns].sum(axis=1))
+    np.testing.assert_allclose(scores[1], squares[rows, :-1].sum(axis=0))
+
+
+@pytest.mark.parametrize("width", [3, 200])
+def test_support_vector_regression_equals_libsvm_from_any_start(width):
+    (values,), duals = views(width), np.zeros(N)
+    kernel = values @ values.T / width
+    scores = values[:, 0] + np.random.default_rng(1).standard_normal(N)
+    for cost in (0.01, 1, 30):
+        offset = solve_regression(kernel, scores, duals, cost, 0.1, 1e-8)
+        peer = SVR(kernel="precomputed", C=cost, tol=1e-8).fit(kernel, scores)
+        np.testing.assert_allclose(kernel @ duals + offset, peer.predict(kernel), atol=1e-3)
 
 
 def test_a_multi_view_machine_is_its_weight_tensor_and_has_the_right_gradient():
@@ -214,8 +238,9 @@ def test_a_composite_with_no_penalty_to_speak_of_has_the_directions_of_lda(direc
 
 
 @pytest.mark.parametrize("agreement", [0, 0.4, 1])
-def test_co_regularised_weights_are_cvxpys(agreement):
-    parts = views(3, 50, 6)
+@pytest.mark.parametrize("width", [5, 50])
+def test_co_regularised_weights_are_cvxpys(agreement, width):
+    parts = views(3, width, 6)
     weights = [cp.Variable((part.shape[1], 1)) for part in parts]
     fits = [part @ w for part, w in zip(parts, weights, strict=True)]
     apart = sum(cp.sum_squares(f - g) for f, g in combinations(fits, 2))

@@ -36,15 +36,15 @@ def _linear_machines(
     split: Split, values: ByView, ranks: ByView, kept: ByView, costs: Sequence[float]
 ) -> Iterator[Candidate]:
     """Ordinary linear SVMs on the survivors of all views, side by side."""
-    joined = np.hstack([values[name][:, columns] for name, columns in kept.items()])
-    across = (joined @ joined[split.rows].T).astype(float)
+    joined = np.hstack([values[name].take(columns, axis=1) for name, columns in kept.items()])
+    across = (joined @ joined.T).take(split.rows, axis=1).astype(float)
     kernel, machines = across[split.rows], Machines(split.target.responses)
     scale, cohort = Gram(kernel).scale, split.training.cohort
 
     def finish(duals: Array, slope: float, intercept: Array) -> Learned:
         weights = {name: np.zeros((len(rank), duals.shape[1])) for name, rank in ranks.items()}
         for name, columns in kept.items():
-            weights[name][columns] = slope * values[name][:, columns].T @ duals
+            weights[name][columns] = slope * (values[name].T @ duals)[columns]
         table = partial(tables.patterns, cohort, split.target, weights, True, rank=ranks)
         return Learned(linear(weights, intercept), table)
 

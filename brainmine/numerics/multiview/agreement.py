@@ -27,6 +27,10 @@ class Agreement:
         pull, shared = agreement * len(self.spectra), self.targets
         if agreement < 1:
             roots = np.hstack([u * np.sqrt(s / (penalty + pull * s)) for s, u in self.spectra])
-            system = np.eye(len(shared)) + (1 - agreement) * (roots @ roots.T)
-            shared = solve(system, shared, assume_a="pos")
+            roots *= np.sqrt(1 - agreement)
+            if roots.shape[1] < len(roots):  # narrow views have a smaller system (Woodbury)
+                system = np.eye(roots.shape[1]) + roots.T @ roots
+                shared = shared - roots @ solve(system, roots.T @ shared, assume_a="pos")
+            else:
+                shared = solve(np.eye(len(roots)) + roots @ roots.T, shared, assume_a="pos")
         return [u @ (u.T @ shared / (penalty + pull * s)[:, None]) for s, u in self.spectra]

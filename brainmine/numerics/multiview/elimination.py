@@ -1,6 +1,6 @@
 """Recursive elimination of features: within one matrix, or within the views of a product."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 import numpy as np
@@ -112,6 +112,29 @@ def tmvfs(
     return [survivors.order for survivors in remaining]
 
 
+def _block_sums(
+    views: Sequence[Array], products: Sequence[Array], duals: Array, constant: bool
+) -> Callable[[int, Array], Array]:
+    """For a view and some of the other's columns, each of its own columns' sum of squares in W."""
+    support = duals.any(axis=1)
+    views, duals = [view[support] for view in views], duals[support]
+    if duals.shape[1] * min(view.shape[1] for view in views) < len(duals):
+        # Beside a narrow view, W is smaller than the wide one.
+        first, second = (np.pad(v, ((0, 0), (0, 1)), constant_values=constant) for v in views)
+        tasks = duals.T.astype(second.dtype)
+        squares = np.sum([np.square(first.T @ (a[:, None] * second)) for a in tasks], axis=0)
+        sides = squares.T.copy(), squares
+        return lambda view, chosen: sides[view][np.append(chosen, -1), :-1].sum(axis=0, dtype=float)
+
+    def by_kernel(view: int, chosen: Array) -> Array:
+        gone = np.delete(views[1 - view], chosen, axis=1)
+        kernel = products[1 - view][np.ix_(support, support)] - gone @ gone.T
+        weighted = (duals @ duals.T * (kernel + constant)).astype(gone.dtype)
+        return np.einsum("ij,ij->j", views[view], weighted @ views[view])
+
+    return by_kernel
+
+
 def retained(
     views: Sequence[Array],
     products: Sequence[Array],
@@ -121,18 +144,14 @@ def retained(
 ) -> list[Array]:
     """Scores whose best rows and columns of `W = X1' diag(a) X2` keep most of its squares.
 
-    The two choices alternate. Each view's `constant` column stays, and W is never formed.
-    `products` are the views' Gram matrices.
+    The two choices alternate, and each view's `constant` column stays. `products` are the views'
+    Gram matrices.
     """
-    support = duals.any(axis=1)
-    views, pairs = [view[support] for view in views], duals[support] @ duals[support].T
+    sums = _block_sums(views, products, duals, constant)
     chosen, scores = [np.arange(view.shape[1]) for view in views], [np.zeros(0), np.zeros(0)]
     for turn in range(2 * ALTERNATIONS):
-        view, other = turn % 2, 1 - turn % 2
-        gone = np.delete(views[other], chosen[other], axis=1)
-        kernel = products[other][np.ix_(support, support)] - gone @ gone.T
-        weighted = (pairs * (kernel + constant)).astype(gone.dtype)
-        scores[view] = np.einsum("ij,ij->j", views[view], weighted @ views[view])
+        view = turn % 2
+        scores[view] = sums(view, chosen[1 - view])
         before, chosen[view] = chosen[view], np.sort(best(scores[view], sizes[view]))
         if turn and np.array_equal(before, chosen[view]):
             break
@@ -153,7 +172,7 @@ def tpfs(
         first, second = grams = [Gram(survivors.products) for survivors in remaining]
         duals = machines.solve((first.matrix + constant) * (second.matrix + constant), cost)
         scaled = [
-            (survivors.values * np.sqrt(gram.scale)).astype(view.dtype)
+            np.multiply(survivors.values, gram.scale**0.5, dtype=view.dtype)
             for survivors, gram, view in zip(remaining, grams, views, strict=True)
         ]
         scores = retained(

@@ -30,17 +30,22 @@ def lasso(
     ridge: float = 0.0,
     cycles: int = MAX_CYCLES,
     precision: float = ACCURACY,
+    hessian: Array | None = None,
 ) -> Array:
     """The least `sum(shares (y - W'x)^2) / 2 + penalties'|W| + ridge |W|^2 / 2` from a start.
 
     `columns` are features x samples, and W is features x tasks. If `tied`, |W| is by rows.
+    The loss's `hessian` makes each step cost as much as the features, instead of the samples.
     """
     weights, count = np.array(start, order="C"), len(columns)
     curvature = np.tile(shares, (targets.shape[1], 1))
     slopes = curvature * (weights.T @ columns - targets.T)
     entrywise = np.outer(penalties * (not tied), np.ones(targets.shape[1]))
     penalty = np.arange(count + 1), entrywise, penalties * tied, ridge
-    model, accuracy = (columns, curvature, UNCOUPLED), precision * penalties.min(initial=1)
+    model = columns, curvature, UNCOUPLED
+    if hessian is not None:
+        model, slopes = (hessian, UNCOUPLED, UNCOUPLED), slopes @ columns.T
+    accuracy = precision * penalties.min(initial=1)
     kernels.descend(model, penalty, np.full(count, np.inf), slopes, weights, accuracy, cycles)
     return weights
 
@@ -62,12 +67,14 @@ class Composite:
         self.columns, self.regions, self.codes = columns, regions, codes
         ends = np.cumsum(np.bincount(views))
         self.spans = [slice(*span) for span in zip([0, *ends], ends, strict=False)]
-        self.start = np.vstack([self._ridge(columns[span]) for span in self.spans])
+        blocks, count = [columns[span] for span in self.spans], len(codes)
+        self.hessians = [b @ b.T / count if len(b) <= count else None for b in blocks]
+        self.start = np.vstack(list(map(self._ridge, blocks, self.hessians)))
 
-    def _ridge(self, block: Array) -> Array:
+    def _ridge(self, block: Array, hessian: Array | None) -> Array:
         width, count = block.shape
-        if width <= count:
-            return np.linalg.solve(block @ block.T + count * np.eye(width), block @ self.codes)
+        if hessian is not None:
+            return np.linalg.solve(hessian + np.eye(width), block @ self.codes / count)
         return block @ np.linalg.solve(block.T @ block + count * np.eye(count), self.codes)
 
     def roots(self, weights: Array) -> Array:
@@ -79,8 +86,8 @@ class Composite:
         shares = np.full(len(targets), 1 / len(targets))
         return np.vstack(
             [
-                lasso(self.columns[s], shares, targets, penalties[s], weights[s], tied=True)
-                for s in self.spans
+                lasso(self.columns[s], shares, targets, penalties[s], weights[s], True, hessian=h)
+                for s, h in zip(self.spans, self.hessians, strict=True)
             ]
         )
 
