@@ -296,6 +296,20 @@ def test_walks_with_restart_equal_personalised_pagerank():
         assert share == pytest.approx(sum(rank[n] / graph.degree[n] for n in ends[edge]))
 
 
+def test_a_closed_vector_has_the_binomial_tail_of_its_floor():
+    from scipy.stats import binom
+
+    rng = np.random.default_rng(0)
+    vectors = rng.integers(4, size=(200, 6)) + 3 * (rng.random((200, 1)) < 0.3)
+    found = list(graphsig.significant_floors(vectors, 20, 3))
+    assert min(p for p, _ in found) < 1e-20
+    for p, held in found:
+        above = vectors >= vectors[held].min(axis=0)
+        np.testing.assert_array_equal(held, above.all(axis=1))
+        assert held.sum() >= 20
+        assert p == pytest.approx(binom.sf(held.sum() - 1, 200, above.mean(axis=0).prod()), 1e-6, 0)
+
+
 def test_gain_is_over_the_best_connected_subpattern_and_near_copies_fold():
     space, present, positive = random_aligned(0, subjects=50, density=0.8)
     score, path = Tabulated.named("g-test", positive, 2), (0, 4, 7)

@@ -69,6 +69,7 @@ ENTRIES = [
         departures=f"{_REBUILT} Profiles are binned relative to their largest entry and mined "
         "greedily, on both classes together. Subgraphs are built from a profile's edge types, "
         "anywhere in the graphs that have it.",
+        version=2,
     ),
     _graphs(
         "com",

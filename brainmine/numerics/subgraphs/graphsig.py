@@ -1,13 +1,15 @@
 """GraphSig-style candidates: subgraphs from neighbourhoods that recur more than chance allows."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.linalg import inv
 from scipy.special import bdtrc, rel_entr
 
-from brainmine.core.arrays import Array
+from brainmine.core.arrays import Array, members
 from brainmine.core.graphs import Graphs
 from brainmine.numerics.subgraphs.bitsets import pack
 from brainmine.numerics.subgraphs.search import Found, every_pattern, is_maximal
@@ -42,14 +44,16 @@ def node_vectors(graphs: Graphs, radius: int) -> Iterator[tuple[Array, Array, Ar
         starts, edges, visits = edge_visits(len(labels), ends, radius)
         parts.append((starts + graphs.node_starts[row], edges + graphs.edge_starts[row], visits))
     nodes, edges, visits = map(np.concatenate, zip(*parts, strict=True))
-    labels = graphs.node_labels[nodes]
-    order = np.argsort(labels.astype(np.min_scalar_type(labels.max(initial=0))), kind="stable")
-    for own in filter(len, np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)):
-        rows, members = pd.factorize(nodes[own], sort=True)
-        columns, types = pd.factorize(graphs.edge_types[edges[own]], sort=True)
-        mass = np.bincount(rows * len(types) + columns, visits[own], len(members) * len(types))
-        mass = mass.reshape(len(members), -1)
-        yield members, types, np.ceil(BINS * mass / mass.max(axis=1, keepdims=True) - 1e-9)
+    columns, types = pd.factorize(graphs.edge_types, sort=True)
+    shape = len(graphs.node_labels), len(types)
+    masses = sparse.csr_array((visits, (nodes, columns[edges])), shape)
+    linked = np.flatnonzero(graphs.degrees)
+    for own in members(graphs.node_labels[linked]):
+        rows = masses[linked[own]]
+        near = np.flatnonzero(np.bincount(rows.indices))
+        mass = rows[:, near].toarray()
+        bins = np.ceil(BINS * mass / mass.max(axis=1, keepdims=True) - 1e-9)
+        yield linked[own], types[near], bins.astype(np.uint8)
 
 
 def significant_floors(vectors: Array, least: int, steps: int) -> Iterator[tuple[float, Array]]:
@@ -63,26 +67,27 @@ def significant_floors(vectors: Array, least: int, steps: int) -> Iterator[tuple
         return
     vectors, columns = vectors[:, common].astype(np.uint8, order="C"), np.arange(common.sum())
     counts = np.array([np.bincount(column, minlength=BINS + 1) for column in vectors.T])
-    priors = counts[:, ::-1].cumsum(axis=1)[:, ::-1] / total
-    features, levels = np.nonzero((priors * total >= least) & (counts > 0))
-    items = (vectors[:, features] >= levels.astype(np.uint8)).astype(np.float32)
-    costs = np.log(priors[features, levels])
-    for seed in np.argsort(np.abs(priors[:, 1] - 0.5), kind="stable")[:SEEDS]:
-        held = vectors[:, seed] > 0
-        for step in range(steps):
-            logs = np.log(priors[columns, vectors[held].min(axis=0)])
-            yield float(bdtrc(held.sum() - 1, total, np.exp(logs.sum()))), held
-            if step == steps - 1:
-                break
-            shares = (held.astype(np.float32) @ items).astype(float) / total
-            rates = np.exp(logs.sum() - logs[features] + costs)
-            surprise = rel_entr(shares, rates) + rel_entr(1 - shares, 1 - rates)
-            surprise[
-                (shares * total < least - 0.5) | (costs >= logs[features]) | (shares <= rates)
-            ] = 0
-            if surprise.max() <= 0:
-                break
-            held = held & (items[:, surprise.argmax()] > 0)
+    supports = counts[:, ::-1].cumsum(axis=1)[:, ::-1]
+    features, levels = np.nonzero((supports >= least) & (counts > 0))
+    items = (vectors.take(features, axis=1) >= levels.astype(np.uint8)).astype(np.float32)
+    costs, firsts = np.log(supports[features, levels] / total), features.searchsorted(columns)
+    seeds = np.argsort(np.abs(supports[:, 1] / total - 0.5), kind="stable")[:SEEDS]
+    held, places = vectors.T[seeds] > 0, np.arange(len(seeds))
+    found: list[tuple[int, float, Array]] = []
+    for _ in range(steps):  # of all seeds at once
+        sizes, joint = held.sum(axis=1), (held.astype(np.float32) @ items).astype(float)
+        logs = np.minimum.reduceat(costs * (joint == sizes[:, None]), firsts, axis=1)
+        chance, own = logs.sum(axis=1), logs[:, features]
+        found += zip(places, bdtrc(sizes - 1, total, np.exp(chance)), held, strict=True)
+        shares, rates = joint / total, np.exp(chance[:, None] - own + costs)
+        raises, surprise = (joint >= least) & (costs < own) & (shares > rates), np.zeros_like(rates)
+        shares, rates = shares[raises], rates[raises]
+        surprise[raises] = rel_entr(shares, rates) + rel_entr(1 - shares, 1 - rates)
+        going = surprise.max(axis=1) > 0
+        places, held = places[going], (held & (items.T[surprise.argmax(axis=1)] > 0))[going]
+        if not going.any():
+            break
+    yield from ((float(p), held) for _, p, held in sorted(found, key=itemgetter(0)))
 
 
 def candidates(
@@ -90,17 +95,17 @@ def candidates(
 ) -> Found:
     """The largest subgraphs that 80% share, for each of the `count` most significant vectors."""
     significant = {}
-    for members, types, vectors in node_vectors(graphs, radius):
+    for nodes, types, vectors in node_vectors(graphs, radius):
         for p, held in significant_floors(vectors, space.least, most):
             if p < p_value:
-                usual = types[(vectors[held] > 0).mean(axis=0) >= SHARED]
-                significant[members[held].tobytes()] = p, graphs.node_graph[members[held]], usual
+                significant[nodes[held].tobytes()] = p, held, nodes, types, vectors
     patterns: dict[Pattern, None] = {}
     spent = 0
-    for _, holders, types in sorted(significant.values(), key=lambda entry: entry[0])[:count]:
-        chosen = np.bincount(holders, minlength=len(graphs)) > 0
+    for _, held, nodes, types, vectors in sorted(significant.values(), key=itemgetter(0))[:count]:
+        usual = types[(vectors[held] > 0).mean(axis=0) >= SHARED]
+        chosen = np.bincount(graphs.node_graph[nodes[held]], minlength=len(graphs)) > 0
         least = max(space.least, int(np.ceil(SHARED * chosen.sum())))
-        local = space.restricted(pack(chosen), types, least)
+        local = space.restricted(pack(chosen), usual, least)
         sizes, walk = every_pattern(local, most, max(budget // count, len(space.bits)))
         spent += walk.evaluations
         for level, (parts, _) in enumerate(sizes, 1):
