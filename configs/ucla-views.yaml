@@ -1,16 +1,18 @@
 # Autism in the UCLA cohort, for everyone who has fibre counts, resting-state correlations or both.
-# `make reproduce ONLY=multiview` first copies the scans, under the name of their person.
+# `make reproduce ONLY=multiview` first writes the table of each person's scans.
 output: ../runs/ucla-views
 participants:
   file: ../runs/ucla-views-inputs/labels.tsv
   id: id
 views:
   dti:
-    matrices: ../runs/ucla-views-inputs/DTI-{id}.npy
+    matrices: ../data/cohorts/ucla-autism/DTI/{id}.npy
+    named_by: DTI
     region_names: ../data/cohorts/ucla-autism/regions/DTI_region_names_full_file.txt
     region_positions: ../data/cohorts/ucla-autism/regions/DTI_region_xyz_centers_file.txt
   fmri:
-    matrices: ../runs/ucla-views-inputs/rsfMRI-{id}.npy
+    matrices: ../data/cohorts/ucla-autism/rsfMRI/{id}.npy
+    named_by: rsfMRI
     region_names: ../data/cohorts/ucla-autism/regions/rsfMRI_region_names_full_file.txt
     region_positions: ../data/cohorts/ucla-autism/regions/rsfMRI_region_xyz_centers_file.txt
 analyses:

@@ -1,7 +1,5 @@
 """Early, intermediate and late integration of real views, on shared folds."""
 
-import shutil
-
 import pandas as pd
 
 from brainmine.report.results import AnalysisResult
@@ -29,13 +27,9 @@ def write_inputs() -> None:
     for name, file in (("gene", "gene"), ("lipid", "lipid"), ("labels", "diet")):
         _save("nutrimouse", name, pd.read_csv(DATA / f"benchmarks/nutrimouse/{file}.csv"))
 
-    scans = pd.read_csv((source := DATA / "cohorts/ucla-autism") / "index.csv")
-    _save("ucla-views", "labels", scans.groupby("subject")[["group"]].first())
-    for scan in scans.itertuples():
-        folder = "DTI" if scan.modality == "DTI" else "rsfMRI"
-        copy = inputs("ucla-views") / f"{folder}-{scan.subject}.npy"
-        if not copy.exists():
-            shutil.copyfile(source / folder / f"{scan.scan_id}.npy", copy)
+    scans = pd.read_csv(DATA / "cohorts/ucla-autism/index.csv")
+    people = scans.pivot(index=["subject", "group"], columns="modality", values="scan_id")
+    _save("ucla-views", "labels", people.reset_index("group"))
 
 
 def row(title: str, analysis: AnalysisResult, metric: str) -> dict:
