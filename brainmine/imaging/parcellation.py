@@ -108,10 +108,6 @@ def region_signals(scan: Scan, readings: Sequence[Reading]) -> list[tuple[Array,
             return [total.signals() for total in totals]
 
 
-def region_means(scan: Scan, parcels: Parcels) -> tuple[Array, Array]:
-    return region_signals(scan, [Reading(parcels)])[0]
-
-
 def dense_signals(scan: Cifti, atlases: Sequence[Parcels]) -> list[tuple[Array, Array]]:
     """As `region_signals`. CIFTI stores each place's frames together, so blocks are of places."""
     frames, places = scan.values.shape

@@ -33,12 +33,11 @@ def brainmine(folder: Path, scan: str) -> np.ndarray:
     from brainmine.formats.nifti import Scan
     from brainmine.imaging.atlas import Atlas
     from brainmine.imaging.denoising import denoise
-    from brainmine.imaging.parcellation import region_means
+    from brainmine.imaging.parcellation import Reading, region_signals
 
     image = Scan.open(folder / scan)
-    series, _ = region_means(
-        image, Atlas.read(folder / "atlas.nii.gz").parcels(image.shape, image.affine)
-    )
+    parcels = Atlas.read(folder / "atlas.nii.gz").parcels(image.shape, image.affine)
+    ((series, _),) = region_signals(image, [Reading(parcels)])
     confounds = np.resize(np.loadtxt(folder / "confounds.txt"), (image.frames, 6))
     kept = np.ones(image.frames, dtype=bool)
     return denoise(

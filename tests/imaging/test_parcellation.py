@@ -9,7 +9,7 @@ from nilearn.maskers import NiftiLabelsMasker
 from brainmine.core.errors import InputError
 from brainmine.formats.nifti import Scan
 from brainmine.imaging.atlas import Atlas
-from brainmine.imaging.parcellation import region_means
+from brainmine.imaging.parcellation import Reading, region_signals
 from tests.studies import run, table, write_study
 
 AFFINE = np.diag([3.0, 3, 3, 1])
@@ -23,7 +23,8 @@ def means(tmp_path, image, atlas=None, name="scan.nii.gz"):
     image.to_filename(tmp_path / name)
     (atlas or nib.Nifti1Image(LABELS, AFFINE)).to_filename(tmp_path / "atlas.nii")
     scan = Scan.open(tmp_path / name)
-    return region_means(scan, Atlas.read(tmp_path / "atlas.nii").parcels(scan.shape, scan.affine))
+    parcels = Atlas.read(tmp_path / "atlas.nii").parcels(scan.shape, scan.affine)
+    return region_signals(scan, [Reading(parcels)])[0]
 
 
 @pytest.mark.parametrize("name", ["scan.nii", "scan.nii.gz"])
@@ -67,7 +68,7 @@ def test_memory_does_not_grow_with_the_scan(tmp_path):
     scan = Scan.open(tmp_path / "scan.nii.gz")
     parcels = Atlas.read(tmp_path / "atlas.nii").parcels(scan.shape, scan.affine)
     tracemalloc.start()
-    region_means(scan, parcels)
+    region_signals(scan, [Reading(parcels)])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 30**3 * 300 * 4 / 10
