@@ -1,13 +1,16 @@
 """Write the reference pages from the typed keys and the registry."""
 
+from pathlib import Path
+
 from brainmine.core.settings import Settings
 from brainmine.evaluation.splits import Validation
 from brainmine.methods.registry import REGISTRY
 from brainmine.methods.techniques import TECHNIQUES
 from brainmine.pipeline.keys import atlases, views
-from brainmine.pipeline.schema import schema_text
 from brainmine.pipeline.study import Adjustment, Analysis, MethodSettings, Participants, Study
+from brainmine.pipeline.study_file import SCHEMA_FILE
 from scripts.common import ROOT, markdown
+from scripts.schema import schema_text
 
 GENERATED = "<!-- Written by `make docs` from the definitions in the code. -->\n\n"
 
@@ -84,14 +87,14 @@ def methods_page() -> str:
     )
 
 
-def pages() -> dict[str, str]:
+def pages() -> dict[Path, str]:
     return {
-        "study.schema.json": schema_text(),
-        "study-file.md": GENERATED + study_page(),
-        "methods.md": GENERATED + methods_page(),
+        SCHEMA_FILE: schema_text(),
+        ROOT / "docs/study-file.md": GENERATED + study_page(),
+        ROOT / "docs/methods.md": GENERATED + methods_page(),
     }
 
 
 if __name__ == "__main__":
-    for name, text in pages().items():
-        (ROOT / "docs" / name).write_text(text)
+    for path, text in pages().items():
+        path.write_text(text)

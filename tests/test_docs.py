@@ -17,8 +17,8 @@ def anchors(page):
 
 
 def test_the_reference_pages_are_current():
-    for name, text in reference.pages().items():
-        assert (ROOT / "docs" / name).read_text() == text, "run `make docs`"
+    for path, text in reference.pages().items():
+        assert path.read_text() == text, "run `make docs`"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

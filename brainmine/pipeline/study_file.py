@@ -13,6 +13,8 @@ from brainmine.formats.text import read_text
 from brainmine.pipeline.faults import Kind, Route, validate
 from brainmine.pipeline.study import Study
 
+SCHEMA_FILE = Path(__file__).with_name("study.schema.json")
+"""Written by `make docs`, since making it imports every method."""
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 20
 MAX_NODES = 100_000

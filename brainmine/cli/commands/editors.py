@@ -7,9 +7,9 @@ from click.shell_completion import get_completion_class
 @click.command()
 def schema() -> None:
     """Print the study file's JSON Schema, for editors."""
-    from brainmine.pipeline.schema import schema_text
+    from brainmine.pipeline.study_file import SCHEMA_FILE
 
-    click.echo(schema_text(), nl=False)
+    click.echo(SCHEMA_FILE.read_text(), nl=False)
 
 
 @click.command()

@@ -16,8 +16,7 @@ from brainmine.pipeline.folder import is_run
 from brainmine.pipeline.identifiers import Spellings, bare
 from brainmine.pipeline.patterns import find
 from brainmine.pipeline.run import Run
-from brainmine.pipeline.schema import schema_text
-from brainmine.pipeline.study_file import build_study, parse_yaml
+from brainmine.pipeline.study_file import SCHEMA_FILE, build_study, parse_yaml
 
 SCHEMA = "brainmine.schema.json"
 MAX_FILES = 2_000_000
@@ -291,7 +290,7 @@ class Draft:
     def write(self) -> None:
         """Neither the study file nor the schema beside it replaces a file."""
         schema = self.file.with_name(SCHEMA)
-        files = {} if os.path.lexists(schema) else {schema: schema_text()}
+        files = {} if os.path.lexists(schema) else {schema: SCHEMA_FILE.read_text()}
         self.file.parent.mkdir(parents=True, exist_ok=True)
         for path, text in (files | {self.file: self.text}).items():
             with path.open("x", encoding="utf-8") as stream:

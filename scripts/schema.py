@@ -1,7 +1,6 @@
 """The study file's JSON Schema, for editors. It is made from the typed keys and the registry."""
 
 import json
-from functools import cache
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
@@ -96,9 +95,8 @@ def study_schema() -> dict[str, Any]:
     return head | parts.pop("Study") | {"$defs": parts}
 
 
-@cache
 def schema_text() -> str:
-    """With a line for each definition, so that the copy in the docs is short and merges well."""
+    """With a line for each definition, so that the file is short and merges well."""
 
     def lines(part: dict[str, Any]) -> str:
         texts = {key: lines(v) if key == "$defs" else json.dumps(v) for key, v in part.items()}
