@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -18,8 +19,7 @@ from brainmine.pipeline.units import (
     attempt,
     perform,
     read_record,
-    record_path,
-    remove_output,
+    remove_unit,
     why_stale,
 )
 
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from brainmine.pipeline.cluster import Cluster
 
 SMALL_BATCH = 16
+DELETING_THREADS = 8
+"""Deleting a file waits for the disk, not for a core."""
 LOCAL_STAGES = ("load", "report")
 """Too brief to wait in a cluster's queue for."""
 
@@ -195,11 +197,8 @@ class Runner:
             for entry in os.scandir(directory)
             if entry.name.endswith(".json")
         }
-        for name in found - {unit.name for unit in wanted}:
-            record = read_record(self.root, name)
-            for output in record.outputs if record else ():
-                remove_output(self.root, output)
-            record_path(self.root, name).unlink()
+        with ThreadPoolExecutor(DELETING_THREADS) as pool:
+            list(pool.map(partial(remove_unit, self.root), found - {unit.name for unit in wanted}))
 
     def postpone(self, label: str, cause: str = "an earlier step") -> None:
         """Note a step that a dry run cannot judge, because its inputs are not made yet."""

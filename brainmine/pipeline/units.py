@@ -152,3 +152,11 @@ def perform(root: Path, unit: Unit, permit: Callable[[], None]) -> Record:
 def remove_output(root: Path, name: str) -> None:
     if ".." not in Path(name).parts and not Path(name).is_absolute():
         (root / name).unlink(missing_ok=True)
+
+
+def remove_unit(root: Path, name: str) -> None:
+    """The record goes last, so that what an interruption leaves is found again."""
+    record = read_record(root, name)
+    for output in record.outputs if record else ():
+        remove_output(root, output)
+    record_path(root, name).unlink()
