@@ -20,7 +20,7 @@ CONSTANTS = {
     "Voxels of one volume": "formats.nifti:MAX_VOXELS",
     "Volumes of one run": "formats.nifti:MAX_FRAMES",
     "Conditions of an events file": "formats.events:MAX_CONDITIONS",
-    "Numbers in one file of time series": "formats.matrices:MAX_CELLS",
+    "Numbers in one file of time series": "formats.delimited:MAX_CELLS",
     "Regions of a connectivity matrix": "formats.connectomes:MAX_REGIONS",
     "Numbers in a MATLAB variable": "formats.matlab:MAX_NUMBERS",
     "Size of a MATLAB variable when unpacked": "formats.matlab:MAX_BYTES",

@@ -9,8 +9,9 @@ import numpy as np
 from brainmine.core.arrays import Array
 from brainmine.core.errors import InputError
 from brainmine.formats import text
+from brainmine.formats.delimited import Numbers, cell_values
 from brainmine.formats.labels import MAX_REGIONS
-from brainmine.formats.matrices import ArrayFile, Numbers, cell_values, peek, read_numbers
+from brainmine.formats.matrices import ArrayFile, peek, read_numbers
 
 GivenScale = Literal["correlation", "fisher-z", "counts", "weights", "probability", "binary"]
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from brainmine.core.arrays import Array
-from brainmine.core.errors import listing
 from brainmine.core.layouts import Edges, Layout, NodeMeasures
 from brainmine.core.regions import Regions
 from brainmine.core.series import Series, frames_in
@@ -17,13 +16,12 @@ from brainmine.imaging.activity import ACTIVITIES
 from brainmine.imaging.forms import form_of
 from brainmine.pipeline.sources.base import Item, Source
 from brainmine.pipeline.sources.frames import activities, first_frames
-from brainmine.pipeline.sources.ordering import graph_in_order
+from brainmine.pipeline.sources.ordering import graph_in_order, model_order
 from brainmine.pipeline.sources.stored import StoredMatrix, block_file, joined
 from brainmine.pipeline.units import Result, Unit, digest
 
 VERSION = "1"
 ROWS_PER_BLOCK = 64
-SAME_PLACE_MM = 4
 
 
 def _convert(
@@ -31,25 +29,6 @@ def _convert(
 ) -> Result:
     rows = [form_of(form).features(graph_in_order(np.load(path), order), edges) for path in graphs]
     return Result({name: np.array(rows, dtype=np.float32)})
-
-
-def _only_placed(regions: Regions) -> bool:
-    """Whether the labels merely count rows, whose positions say more."""
-    counted = regions.labels == Regions.numbered(len(regions)).labels
-    return counted and bool(np.isfinite(regions.positions).all())
-
-
-def _by_position(here: Regions, wanted: Regions) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Labels of both, where each wanted region has that of the one here in the same place."""
-    distances = np.linalg.norm(wanted.positions[:, None] - here.positions, axis=2)
-    if len(here) == len(wanted) and (np.diag(distances) < SAME_PLACE_MM).all():
-        return here.labels, here.labels
-    nearest = zip(
-        wanted.positions.round(), distances.argmin(axis=1), distances.min(axis=1), strict=True
-    )
-    return here.labels, tuple(
-        here.labels[at] if mm < SAME_PLACE_MM else f"at {xyz}" for xyz, at, mm in nearest
-    )
 
 
 class GraphSource(Source):
@@ -105,7 +84,9 @@ class GraphSource(Source):
         return {}
 
     def _stack(self, form: str | None, like: Edges | None) -> View:
-        edges, order = (self.edges, None) if like is None else (like, self._order(like.regions))
+        edges, order = self.edges, None
+        if like is not None:
+            edges, order = like, model_order(self, self.regions, like.regions)
         root, folder = self.runner.root, f"views/{self.name}/{form or 'edges'}"
         samples, frames, measures = self.samples, frames_in(form), (form or "").split("+")
         files: Sequence[Any]
@@ -134,28 +115,3 @@ class GraphSource(Source):
             Series(edges.regions, frames) if frames else form_of(form).layout(edges),
             np.arange(len(samples)),
         )
-
-    def _order(self, wanted: Regions) -> Array:
-        """Where each wanted region is here, or -1: by name, by position or else by label."""
-        here = self.regions
-        named = all(r.names != r.labels and len(set(r.names)) == len(r) for r in (here, wanted))
-        ours, theirs = (here.names, wanted.names) if named else (here.labels, wanted.labels)
-        if not named and all(_only_placed(regions) for regions in (here, wanted)):
-            ours, theirs = _by_position(here, wanted)
-        position = {key.casefold(): at for at, key in enumerate(ours)}
-        order = np.array([position.get(key.casefold(), -1) for key in theirs])
-        absent = [key for key, at in zip(theirs, order, strict=True) if at < 0]
-        # Columns that are only counted are not the labels of an atlas with gaps.
-        anonymous = any(
-            r.labels == r.names == Regions.numbered(len(r)).labels for r in (here, wanted)
-        )
-        if len(absent) > self.settings.max_missing * len(wanted) or (
-            anonymous and set(here.labels) != set(wanted.labels)
-        ):
-            raise self.error(
-                f"it has {len(here)} regions ({listing(ours, 3)}), but the model has "
-                f"{len(wanted)} ({listing(theirs, 3)}). Use the model's atlas."
-            )
-        if absent:
-            self.note(f"it lacks {listing(absent)}; their edges get the training mean.")
-        return order

@@ -13,6 +13,7 @@ from brainmine.formats.labels import MAX_REGIONS
 from brainmine.pipeline.sources.atlases import atlas_regions
 from brainmine.pipeline.sources.base import Source
 
+SAME_PLACE_MM = 4
 Order = Sequence[int] | Array | None
 """Each region's column, or -1 if it has none. None leaves the columns as they are."""
 
@@ -97,3 +98,45 @@ class Headings:
             f"{file} has the headings {listing(names, 3)}, but the regions are "
             f"{listing(labels, 3)} ({listing(self._names, 3)}). Give its own atlas."
         )
+
+
+def _only_placed(regions: Regions) -> bool:
+    """Whether the labels merely count rows, whose positions say more."""
+    counted = regions.labels == Regions.numbered(len(regions)).labels
+    return counted and bool(np.isfinite(regions.positions).all())
+
+
+def _by_position(here: Regions, wanted: Regions) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Labels of both, where each wanted region has that of the one here in the same place."""
+    distances = np.linalg.norm(wanted.positions[:, None] - here.positions, axis=2)
+    if len(here) == len(wanted) and (np.diag(distances) < SAME_PLACE_MM).all():
+        return here.labels, here.labels
+    nearest = zip(
+        wanted.positions.round(), distances.argmin(axis=1), distances.min(axis=1), strict=True
+    )
+    return here.labels, tuple(
+        here.labels[at] if mm < SAME_PLACE_MM else f"at {xyz}" for xyz, at, mm in nearest
+    )
+
+
+def model_order(source: Source, here: Regions, wanted: Regions) -> Array:
+    """Where each wanted region is here, or -1: by name, by position or else by label."""
+    named = all(r.names != r.labels and len(set(r.names)) == len(r) for r in (here, wanted))
+    ours, theirs = (here.names, wanted.names) if named else (here.labels, wanted.labels)
+    if not named and all(_only_placed(regions) for regions in (here, wanted)):
+        ours, theirs = _by_position(here, wanted)
+    position = {key.casefold(): at for at, key in enumerate(ours)}
+    order = np.array([position.get(key.casefold(), -1) for key in theirs])
+    absent = [key for key, at in zip(theirs, order, strict=True) if at < 0]
+    # Columns that are only counted are not the labels of an atlas with gaps.
+    anonymous = any(r.labels == r.names == Regions.numbered(len(r)).labels for r in (here, wanted))
+    if len(absent) > source.settings.max_missing * len(wanted) or (
+        anonymous and set(here.labels) != set(wanted.labels)
+    ):
+        raise source.error(
+            f"it has {len(here)} regions ({listing(ours, 3)}), but the model has "
+            f"{len(wanted)} ({listing(theirs, 3)}). Use the model's atlas."
+        )
+    if absent:
+        source.note(f"it lacks {listing(absent)}; their edges get the training mean.")
+    return order
