@@ -130,7 +130,7 @@ ENTRIES = [
         "multimodal machine. IEEE Conference on Computer Vision and Pattern Recognition.",
         tolerates=("covariates",),
         departures=f"{RECONSTRUCTED} The squared loss replaces the hinge.",
-        version=2,
+        version=3,
     ),
     Entry(
         "mvfs",

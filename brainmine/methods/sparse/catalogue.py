@@ -129,7 +129,7 @@ ENTRIES = [
         "task",
         CAO,
         departures="It is the paper's model with the identity in place of the task graph.",
-        version=2,
+        version=3,
     ),
     _multi(
         "gfl-mtfl",
@@ -138,7 +138,7 @@ ENTRIES = [
         "across related tasks",
         CAO,
         departures=FUSED,
-        version=2,
+        version=3,
     ),
     _multi(
         "gfgl-mtfl",
@@ -147,6 +147,6 @@ ENTRIES = [
         "across related tasks",
         CAO,
         departures=FUSED,
-        version=2,
+        version=3,
     ),
 ]

@@ -14,6 +14,8 @@ from brainmine.numerics.sparse.solution import TOLERANCE, Solution
 
 MAX_ITERATIONS, BALANCED_UNTIL = 5000, 500
 IMBALANCE, RHO_RANGE = 3.0, (1e-4, 1e4)
+FUSION_WEIGHT = 8
+"""Of the fused copy's primal residual. The gap is taken at the other copy, so it pays for this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +35,7 @@ def _lengths(weights: Array) -> Array:
 class FusedSolver:
     """Minimises `loss(X W + free B) + strength * l21(W) + fusion(W)`, like `PathSolver`.
 
-    The working set holds whole groups, and only grows.
+    The working set holds whole groups. Idle ones leave only between strengths, so it cannot cycle.
     """
 
     def __init__(
@@ -56,6 +58,7 @@ class FusedSolver:
 
         tasks, count = self.operator.shape
         self.chosen, self.columns = np.zeros(0, int), np.zeros((0, len(free)))
+        self.groups = fusion.groups.pick(self.chosen)
         self.variables = tuple(np.zeros((n, 0)) for n in (tasks, tasks, count, tasks, count))
         nothing = np.zeros((1, len(free)))
         residuals, intercepts = fit_residuals(self._data(nothing), np.zeros((tasks, 1)))
@@ -74,7 +77,8 @@ class FusedSolver:
         return np.vdot(residuals, residuals / np.where(weights > 0, weights, 1)) / 2
 
     def solve(self, strength: float) -> Solution:
-        if strength >= self.largest or not (self._enlist(strength) or len(self.chosen)):
+        floor = (strength + self.norms.max()) / 2  # halfway from the last strength
+        if strength >= self.largest or not (self._enlist(strength, floor) or len(self.chosen)):
             return replace(self.empty, strength=strength)
         goal, done = self.tolerance * self.null, 0
         while True:
@@ -123,6 +127,7 @@ class FusedSolver:
 
     def _balance(self, primal: Array, dual: Array) -> None:
         """Give each copy a rho of its own, at which its two residuals are alike."""
+        primal = primal * [1, FUSION_WEIGHT]
         factors = np.where(
             primal > IMBALANCE * dual, 2, np.where(dual > IMBALANCE * primal, 0.5, 1)
         )
@@ -137,24 +142,30 @@ class FusedSolver:
         dual = self.loss.dual(-strength / max(norm, strength) * residuals)
         return self._loss(residuals) + penalty - dual
 
-    def _enlist(self, strength: float) -> bool:
-        """Let in more groups if any outside is wanted, and factorise anew."""
+    def _enlist(self, strength: float, floor: float = -1) -> bool:
+        """Let in more groups if any outside is wanted, in place of idle ones below the `floor`."""
         groups = self.fusion.groups
         norms = np.maximum.reduceat(self.norms[groups.members], groups.starts[:-1])
+        used = self.groups.norms(self.variables[1].T).any(axis=1)
+        kept = used | (norms[self.chosen] > floor)
         norms[self.chosen] = -1
-        if norms.max() <= strength:
+        if not (wanted := np.count_nonzero(norms > strength)):
             return False
-        # Twice as many as are wanted now foresees the next strengths; more only slow each step.
-        room = max(LEAST_CANDIDATES, min(len(self.chosen), 2 * (norms > strength).sum()))
+        room = max(LEAST_CANDIDATES, min(2 * used.sum(), wanted))
         new = np.argsort(-norms, kind="stable")[: min(room, (norms >= 0).sum())]
-        self.chosen = np.concatenate([self.chosen, new])
+        rows = np.repeat(kept, self.groups.sizes)
+        self.chosen = np.concatenate([self.chosen[kept], new])
         self.groups = groups.pick(self.chosen)
         columns = self.features.columns(groups.pick(new).members)
-        self.columns = np.concatenate([self.columns, columns])
+        self.columns = np.concatenate([self.columns[rows], columns])
         self.variables = tuple(
-            np.hstack([old, np.zeros((len(old), len(columns)))]) for old in self.variables
+            np.hstack([old.compress(rows, axis=1), np.zeros((len(old), len(columns)))])
+            for old in self.variables
         )
+        self._factorise()
+        return True
 
+    def _factorise(self) -> None:
         roots = np.sqrt(self.loss.weights.max(axis=0))
         design, free = self.columns * roots, self.free * roots
         design -= (design @ np.linalg.pinv(free, 1e-10)) @ free
@@ -172,4 +183,3 @@ class FusedSolver:
             )
         factors = (axes, spectrum, start, hessians, self.rotation, self.task_spectrum)
         self.factors = tuple(map(np.ascontiguousarray, factors))
-        return True
