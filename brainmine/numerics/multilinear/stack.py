@@ -141,11 +141,11 @@ def contract(block: Array, factors: Factors, mode: int) -> Array:
     before, after = _sides(factors, mode, block.dtype)
     count, size, rank = len(block), block.shape[mode + 1], before.shape[1]
     if len(after) >= len(before):
-        partial = _times(after.T, block.reshape(-1, len(after)).T)
-        partial = partial.reshape(rank, count, len(before), size)
+        partial = _times_rows(after.T, block.reshape(count, -1, len(after)))
+        partial = partial.reshape(count, rank, len(before), size)
         if len(before) > 1:
-            return (before.T[:, None, None] @ partial)[:, :, 0].swapaxes(0, 1)
-        return partial[:, :, 0].swapaxes(0, 1) * before.T
+            return (before.T[:, None] @ partial)[:, :, 0]
+        return partial[:, :, 0] * before.T
     partial = _times(before.T, block.reshape(count, len(before), -1))
     partial = partial.reshape(count, rank, size, len(after))
     if len(after) > 1:
@@ -155,12 +155,22 @@ def contract(block: Array, factors: Factors, mode: int) -> Array:
 
 def _times(rows: Array, matrices: Array) -> Array:
     """`rows @ matrices`. BLAS spends much of a thin product on rearranging, so its form matters."""
-    if len(rows) <= FEW_ROWS:
-        return np.stack([row @ matrices for row in np.ascontiguousarray(rows)], axis=-2)
-    if matrices.ndim == 2 and rows.shape[1] > LONG_ROWS:
-        rows, starts = np.ascontiguousarray(rows), range(0, matrices.shape[1], STRIP)
-        return np.hstack([rows @ matrices[:, start : start + STRIP] for start in starts])
-    return rows @ matrices
+    if len(rows) > FEW_ROWS:
+        return rows @ matrices
+    # Each matrix meets the rows one by one, while it is in the cache.
+    return (np.ascontiguousarray(rows)[:, None] @ matrices[:, None])[:, :, 0]
+
+
+def _times_rows(rows: Array, matrices: Array) -> Array:
+    """`rows @ matrices.mT`, for which the matrices can be taken as one."""
+    if 1 < len(rows) <= FEW_ROWS:
+        return _times(rows, matrices.mT)
+    flat = matrices.reshape(-1, rows.shape[1])
+    if len(rows) > 1 and rows.shape[1] > LONG_ROWS:
+        product = np.vstack([flat[at : at + STRIP] @ rows.T for at in range(0, len(flat), STRIP)]).T
+    else:
+        product = rows @ flat.T
+    return product.reshape(len(rows), len(matrices), -1).swapaxes(0, 1)
 
 
 def inner(block: Array, factors: Factors) -> Array:
