@@ -45,7 +45,7 @@ class RepeatedMatrix(Matrix):
         return self.distinct[self.places[rows]]
 
     def columns(self, rows: Array, chosen: Array) -> Array:
-        return self.distinct.take(chosen, axis=1)[self.places[rows]]
+        return self.distinct.T[chosen].T[self.places[rows]]
 
 
 def _learn_distinct(

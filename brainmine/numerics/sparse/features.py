@@ -49,7 +49,8 @@ class Features:
 
     def columns(self, which: Array) -> Array:
         """Chosen features x samples, in double precision."""
-        chosen = self.values.take(which, axis=1)[self.places[self.rows]].T.astype(float, order="C")
+        # A column at a time is several times faster than `take` along each row.
+        chosen = self.values.T[which].take(self.places[self.rows], axis=1).astype(float, copy=False)
         if len(self.slopes):
             chosen -= self.slopes[:, which].T @ self.basis[self.rows].T
         return chosen
