@@ -34,12 +34,13 @@ class Graph:
 def _centred(series: Array) -> tuple[Array, Array, Array]:
     """Centred series, their norms, and which regions are finite throughout and not flat."""
     with np.errstate(invalid="ignore", over="ignore"):
-        means = series.mean(axis=0, dtype=float)
+        means = np.add.reduce(series, dtype=float) / len(series)
         centred = series - means
         norms = np.sqrt(np.einsum("ij,ij->j", centred, centred))
-    usable = np.isfinite(norms) & (norms > 1e-12 * np.sqrt(len(series)) * np.abs(means))
-    if usable.any() and norms[usable].min() < FLAT * norms[usable].max():
-        usable &= norms >= FLAT * np.median(norms[usable])
+    usable = np.isfinite(norms) & (norms > 1e-12 * len(series) ** 0.5 * np.abs(means))
+    varying = np.sort(norms[usable])
+    if len(varying) and varying[0] < FLAT * varying[-1]:
+        usable &= norms >= FLAT * np.median(varying)
     return centred, norms, usable
 
 
@@ -135,6 +136,8 @@ def connect(series: Array, kind: Kind = "correlation") -> Graph:
     perfect = 0
     if max(correlation.max(initial=0), -correlation.min(initial=0)) >= LARGEST_CORRELATION:
         perfect = int(np.count_nonzero(np.abs(correlation) >= LARGEST_CORRELATION)) // 2
+    if kind in ("correlation", "spearman") and not perfect:  # nothing to clip
+        return Graph(embed(np.arctanh(correlation, out=correlation), usable), ~usable, 0, None)
     np.fill_diagonal(correlation, 1)
     shrinkage = ledoit_wolf(scores, correlation) if measure.shrunk else None
     weights = measure.finish(correlation if shrinkage is None else shrink(correlation, shrinkage))
