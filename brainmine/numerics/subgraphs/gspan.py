@@ -117,7 +117,7 @@ def _grow(
     arcs: Array,
     kinds: Array,
     limits: Array,
-    areas: tuple[Array, Array, Array, Array, Array, Array],
+    areas: tuple[Array, Array, Array, Array],
     found: Array,
     bits: Array,
     used: Array,
@@ -129,10 +129,14 @@ def _grow(
     patterns and embeddings.
     """
     least, most, budget, first = limits[0], limits[1], limits[2], limits[3]
-    pool, pairs, met, tasks, maps, work = areas
+    pool, tasks, maps, work = areas
+    # Made here, their widths are constants of the inner loops.
+    pairs = np.empty((len(pool) // 2 + len(graph_of), 2), np.int32)
+    met = np.empty((len(pool) // 2, 3), np.int32)
     code, labels = np.zeros((WIDTH, 4), np.int64), np.zeros(WIDTH, np.int64)
     path, lowest = np.empty(WIDTH, np.int64), np.empty(WIDTH, np.int64)
     chosen, degree = np.empty(WIDTH, np.int64), np.empty(WIDTH, np.int64)
+    leaders = np.empty(WIDTH, np.int64)  # the support of each path node's commonest extension
     # A node's column in the latest embedding that had it, plus that embedding's rising `stamp`.
     place, stamp = np.zeros(len(graph_of), np.int64), 0
     # For each extension: its embeddings, its graphs, and the latest graph.
@@ -167,8 +171,8 @@ def _grow(
                 found[me, 3 + column] = code[size - 1, column]
             bits[me, :] = 0
             for row in range(count):
-                graph = graph_of[pairs[begin + row, 1]]
-                bits[me, graph >> 6] |= np.uint64(1) << np.uint64(graph & 63)
+                holder = U(graph_of[U(pairs[U(begin + row), 1])])
+                bits[U(me), holder >> U(6)] |= U(1) << (holder & U(63))
         if size == most:
             continue
         # The rightmost path. A branch that sorts before the path's own edge is not minimal.
@@ -191,11 +195,19 @@ def _grow(
             degree[code[at, 0]] += 1
             degree[code[at, 1]] += 1
         # Unsigned indices spare the inner loops a test for negative ones.
-        total = distinct = graph = leader = 0
+        total = distinct = graph = 0
+        leaders[:searched] = 0
         for row in range(count):
             if graph_of[U(pairs[U(begin + row), 1])] + 1 != graph:
-                if leader + unseen < least:  # even the commonest extension cannot be frequent
-                    break
+                if unseen < least:  # give up on nodes whose extensions can no longer be frequent
+                    hopeful = 0
+                    for step in range(searched):
+                        to = U(hopeful)
+                        path[to], lowest[to], leaders[to] = path[step], lowest[step], leaders[step]
+                        hopeful += leaders[step] + unseen >= least
+                    searched = hopeful
+                    if not searched:
+                        break
                 graph, unseen = graph_of[U(pairs[U(begin + row), 1])] + 1, unseen - 1
             own, inherited, stamp = base + row * width, pairs[U(begin + row), 0], stamp + WIDTH
             for column in range(before):
@@ -204,8 +216,8 @@ def _grow(
             node = pairs[U(begin + row), 1]
             pool[U(own + target)], place[U(node)] = node, stamp + target
             for step in range(searched):
-                origin, floor, ends = path[U(step)], lowest[U(step)], closing * (step == 0)
-                node = pool[U(own + origin)]
+                origin, floor = path[U(step)], lowest[U(step)]
+                node, ends = pool[U(own + origin)], closing * (origin == last)
                 room = starts[U(node + 1)] - starts[U(node)]
                 if room == degree[U(origin)]:  # all of them are in the pattern
                     continue
@@ -228,7 +240,7 @@ def _grow(
                         distinct += 1
                     tally[cell, 0] += 1
                     tally[cell, 1] += tally[cell, 2] != graph
-                    tally[cell, 2], leader = graph, max(leader, tally[cell, 1])
+                    tally[cell, 2], leaders[U(step)] = graph, max(leaders[U(step)], tally[cell, 1])
                     met[U(total), 0], met[U(total), 1], met[U(total), 2] = cell, own, other
                     total += 1
         filled, fertile = begin, 0
@@ -281,8 +293,6 @@ def gspan(graphs: Graphs, least: int, most: int, budget: int) -> tuple[Array, Ar
     found, bits = np.empty((room, 7), dtype=np.int32), np.empty((room, words), dtype=np.uint64)
     areas = (
         np.empty(POOL, dtype=np.int32),
-        np.empty((POOL // 2 + len(linked), 2), dtype=np.int32),
-        np.empty((POOL // 2, 3), dtype=np.int32),
         np.empty((1 << 18, 12), dtype=np.int64),
         *work_areas(),
     )
