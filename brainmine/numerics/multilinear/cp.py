@@ -12,7 +12,7 @@ from brainmine.numerics.multilinear.stack import (
     Stack,
     balanced,
     combine,
-    contract_each,
+    contract_in_turn,
     has_settled,
     inner,
     inverse,
@@ -89,8 +89,8 @@ def refine(
         sums = total(_rescore(stack, factors, scores, 0 in nonnegative))
         scores, weights = unit_columns(scores)
         sizes = np.where(weights > 0, weights, 1)
-        for mode in range(len(factors)):
-            products = contract_each(sums, factors, mode) / sizes
+        for mode, products in enumerate(contract_in_turn(sums, factors)):
+            products /= sizes
             gram = overlap([scores, *factors], skip=mode + 1)
             if mode + 1 in nonnegative:
                 factor = nonnegative_step(factors[mode] * weights, products, gram)

@@ -16,7 +16,7 @@ from brainmine.core.arrays import Array
 
 BLOCK_VALUES = 1 << 23
 UNCOPIED = 8
-FEW_ROWS, LONG_ROWS, STRIP = 3, 1000, 256
+FEW_ROWS, LONG_ROWS, STRIP = 3, 1000, 512
 # Single precision adds up a run this long without a loss that matters.
 LONGEST_RUN = 1 << 14
 SINGULAR = 1e-12
@@ -191,6 +191,17 @@ def contract_each(tensors: Array, factors: Factors, mode: int) -> Array:
         return (before[:, None] @ partial.reshape(rank, -1, size))[:, 0].T.astype(float)
     partial = before[:, None] @ tensors.reshape(rank, before.shape[1], -1)
     return (partial.reshape(rank, size, -1) @ after[:, :, None])[..., 0].T.astype(float)
+
+
+def contract_in_turn(tensors: Array, factors: Factors) -> Iterator[Array]:
+    """`contract_each` for every mode, in two passes. The caller may replace that mode's factor."""
+    last = len(factors) - 1
+    if last:
+        vectors = np.ascontiguousarray(factors[last].T, tensors.dtype)
+        rest = tensors.reshape(len(tensors), -1, len(factors[last])) @ vectors[:, :, None]
+        for mode in range(last):
+            yield contract_each(rest.reshape(tensors.shape[:-1]), factors[:last], mode)
+    yield contract_each(tensors, factors, last)
 
 
 def overlap(factors: Factors, skip: int | None = None) -> Array:
