@@ -85,6 +85,7 @@ ENTRIES = [
         "study. ACM SIGKDD International Conference on Knowledge Discovery and Data Mining.",
         departures=f"{RECONSTRUCTED} Images are not factorised first, and the threshold comes "
         "from calibration on held-out scores.",
+        version=2,
     ),
     _classifier(
         "metric-learning",
@@ -151,6 +152,7 @@ ENTRIES = [
         "622-632.",
         tolerates=("missing views",),
         departures="People whose set of views is rare, or lacks a class, join the closest set.",
+        version=2,
     ),
     Entry(
         "isfs",

@@ -36,6 +36,7 @@ ENTRIES = [
         "linear, logistic or multinomial regression with an L1 penalty, which selects features",
         "Tibshirani R (1996). Regression shrinkage and selection via the lasso. Journal of the "
         "Royal Statistical Society B 58, 267-288.",
+        version=2,
     ),
     _single(
         "elastic-net",
@@ -45,6 +46,7 @@ ENTRIES = [
         "Zou H, Hastie T (2005). Regularization and variable selection via the elastic net. "
         "Journal of the Royal Statistical Society B 67, 301-320.",
         departures="The weights are not rescaled afterwards.",
+        version=2,
     ),
     _single(
         "group-lasso",
@@ -54,6 +56,7 @@ ENTRIES = [
         "Yuan M, Lin Y (2006). Model selection and estimation in regression with grouped "
         "variables. Journal of the Royal Statistical Society B 68, 49-67.",
         departures="Features are standardised, but not made orthogonal within their group.",
+        version=2,
     ),
     _single(
         "sparse-logistic",
@@ -64,6 +67,7 @@ ENTRIES = [
         "models via coordinate descent. Journal of Statistical Software 33(1), 1-22.",
         targets=CLASSES,
         departures=DECODING,
+        version=2,
     ),
     _single(
         "sparse-multinomial",
@@ -74,6 +78,7 @@ ENTRIES = [
         "Analysis and Machine Intelligence 27, 957-968.",
         targets=CLASSES,
         departures="Beyond two classes, every class has weights; none is the reference.",
+        version=2,
     ),
     _single(
         "sparse-svm",
@@ -83,6 +88,7 @@ ENTRIES = [
         "in Neural Information Processing Systems 16.",
         targets=CLASSES,
         departures="The hinge loss is squared.",
+        version=2,
     ),
     _single(
         "cpm",
@@ -105,6 +111,7 @@ ENTRIES = [
         targets=("multiclass", "binary", "multilabel"),
         departures="The poster's equations and code matrix were not available, so both are "
         f"reconstructed. {DECODING}",
+        version=2,
     ),
     _multi(
         "mtfl",
@@ -112,6 +119,7 @@ ENTRIES = [
         "multi-task regression with an l2,1 penalty, so that all tasks select the same features",
         "Liu J, Ji S, Ye J (2009). Multi-task feature learning via efficient l2,1-norm "
         "minimization. Uncertainty in Artificial Intelligence 25, 339-348.",
+        version=2,
     ),
     _multi(
         "sparse-group-mtfl",
@@ -121,6 +129,7 @@ ENTRIES = [
         "Simon N, Friedman J, Hastie T, Tibshirani R (2013). A sparse-group lasso. Journal of "
         "Computational and Graphical Statistics 22, 231-245.",
         departures="A group is one feature across the tasks, and is not weighted by its size.",
+        version=2,
     ),
     _multi(
         "group-mtfl",

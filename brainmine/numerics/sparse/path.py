@@ -13,8 +13,8 @@ from brainmine.numerics.sparse.solution import TOLERANCE, Solution
 
 LEAST_CANDIDATES = 100
 MAX_STEPS, MAX_HALVINGS, MAX_CYCLES = 200, 40, 200
-# Far below the last strength, the solver gets there in stages, which is faster.
-LONGEST_STRIDE = 0.7
+# Far below the last strength, the solver gets there in rough stages, which is faster.
+LONGEST_STRIDE, STAGE_TOLERANCE = 0.6, 0.03
 FORESIGHT = 0.3
 """Groups are candidates within this share of a stride below the strength; 1 is the strong rule."""
 ROUNDING = 1e-14
@@ -70,7 +70,7 @@ class PathSolver:
         if strength >= self.largest:
             return replace(self.empty, strength=strength)
         while strength < LONGEST_STRIDE**2 * self.strength:
-            self._solve(LONGEST_STRIDE * self.strength, max(self.tolerance, 1e-3))
+            self._solve(LONGEST_STRIDE * self.strength, max(self.tolerance, STAGE_TOLERANCE))
         return self._solve(strength, self.tolerance)
 
     def _solve(self, strength: float, tolerance: float) -> Solution:
