@@ -27,13 +27,12 @@ class Moments:
         width, size = values.shape[1], counts.sum(dtype=float)
         height = max(LEAST_ROWS, CACHED_VALUES // max(width, 1))
         origin, (seen, sums, squares) = np.zeros(width, values.dtype), np.zeros((3, width))
-        scratch = np.empty_like(values[:height])
         for start in range(0, len(values), height):
             block, weights = values[start : start + height], counts[start : start + height]
             # Measured from the mean of their first values, squares lose nothing by cancelling.
             if not seen.all():
-                origin[seen == 0] = observed_means(block[:, seen == 0])
-            shifted = np.subtract(block, origin, out=scratch[: len(block)])
+                np.copyto(origin, observed_means(block), where=seen == 0)
+            shifted = block - origin
             if np.isnan(total := weights @ shifted).any():
                 gaps = np.isnan(shifted)
                 shifted[gaps] = 0
