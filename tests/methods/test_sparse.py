@@ -21,6 +21,7 @@ from brainmine.core.target import Target
 from brainmine.core.view import View
 from brainmine.core.voxels import Voxels
 from brainmine.evaluation.validation import Learner
+from brainmine.methods import blockwise
 from brainmine.methods.preparation import Preparation
 from brainmine.methods.sparse import output_codes, task_graph, tasks
 from brainmine.methods.sparse.cpm import Cpm
@@ -358,6 +359,31 @@ def test_a_wide_fit_needs_little_more_than_one_copy_of_the_data():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2.5 * x.nbytes
+
+
+@pytest.mark.parametrize("covariates", [(), ("c0",)])
+@pytest.mark.parametrize(
+    ("mean", "gap", "in_place"), [(3, 0, True), (1e4, 0, False), (3, np.nan, False)]
+)
+def test_a_large_view_gives_the_same_fit_without_a_copy(
+    mean, gap, in_place, covariates, monkeypatch
+):
+    x, y = planted(samples=80)
+    values = (x + mean) * np.arange(20)
+    values[-1, 1] += gap
+    people, target = cohort(values, x[:, 1:2] + x[:, 5:6]), Target.of_scores(y)
+    rows, test = np.r_[10:60, 10:20], people[np.arange(60, 80)]
+    expected = fitted(Mtfl(**EXACT), people, target, rows, covariates=covariates)
+    monkeypatch.setattr(blockwise, "LARGE_VALUES", 0)
+    fit = fitted(Mtfl(**EXACT), people, target, rows, covariates=covariates)
+    assert (
+        np.shares_memory(fit.setting.design.features.values, people.views["v"].values) == in_place
+    )
+    assert fit.tuned == expected.tuned
+    assert weights(fit).any()
+    np.testing.assert_allclose(weights(fit), weights(expected), atol=1e-6)
+    for found, wanted in zip(fit.path(test)[:30], expected.path(test), strict=False):
+        np.testing.assert_allclose(found.outputs, wanted.outputs, atol=1e-4)
 
 
 def test_mtfl_matches_scikit_learn_on_abide_thickness_and_iq(data):

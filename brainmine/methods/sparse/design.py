@@ -9,9 +9,25 @@ from brainmine.core.arrays import Array, codes
 from brainmine.core.cohort import Cohort
 from brainmine.core.layouts import Columns
 from brainmine.core.target import Target
+from brainmine.methods.blockwise import LazyMatrix
+from brainmine.methods.preparation import Impute, Scale
 from brainmine.methods.training import RepeatedMatrix, Training
 from brainmine.numerics import projection
 from brainmine.numerics.sparse.features import Features
+
+FARTHEST_MEAN = 10
+"""In standard deviations. Products of values that lie further from 0 lose too much by rounding."""
+
+
+def _in_place(matrix: LazyMatrix) -> Features | None:
+    """A large view's raw values, if they have no gaps and scaling is all that they need."""
+    raw = matrix.cohort.views[matrix.name]
+    match matrix.steps:
+        case (Impute(), Scale(means, factors)) if not raw.matrix.gaps.any():
+            if np.abs(means * factors).max() <= FARTHEST_MEAN:
+                features = Features.of(np.asarray(raw.matrix.array), raw.rows)
+                return replace(features, scaling=(means, factors))
+    return None
 
 
 def _side_by_side(cohort: Cohort) -> Features:
@@ -20,6 +36,8 @@ def _side_by_side(cohort: Cohort) -> Features:
     if not rest:
         if isinstance(first.matrix, RepeatedMatrix):
             return Features.of(first.matrix.distinct, first.matrix.places[first.rows])
+        if isinstance(first.matrix, LazyMatrix) and (features := _in_place(first.matrix)):
+            return features
         return Features.of(first.values)
     dtype = np.result_type(*(view[:1].copy() for view in views))
     values, end = np.empty((len(cohort), sum(view.width for view in views)), dtype), 0

@@ -20,6 +20,8 @@ class Features:
     basis: Array
     slopes: Array
     rows: Array
+    scaling: tuple[Array, Array] | None = None
+    """Means and factors, if `values` are to be scaled as they are read."""
 
     @classmethod
     def of(cls, values: Array, places: Array | None = None) -> "Features":
@@ -32,8 +34,15 @@ class Features:
         if not basis.size:
             return self
         step = max(1, BLOCK_VALUES // len(self.places))
-        runs = (self.values[self.places, at : at + step] for at in range(0, self.width, step))
+        spans = (slice(at, at + step) for at in range(0, self.width, step))
+        runs = (self._scaled(self.values[self.places, span], span) for span in spans)
         return replace(self, basis=basis, slopes=np.hstack(list(map(regress, runs)), dtype=float))
+
+    def _scaled(self, values: Array, which: Array | slice) -> Array:
+        if self.scaling is None:
+            return values
+        means, factors = (part[which].astype(values.dtype) for part in self.scaling)
+        return (values - means) * factors
 
     def recentred(self, recentre: Callable[[Array], Array], basis: Array) -> "Features":
         """`recentre(values)`, which may only subtract mixtures of the orthonormal `basis`."""
@@ -50,7 +59,8 @@ class Features:
     def columns(self, which: Array) -> Array:
         """Chosen features x samples, in double precision."""
         # A column at a time is several times faster than `take` along each row.
-        chosen = self.values.T[which].take(self.places[self.rows], axis=1).astype(float, copy=False)
+        chosen = self.values.T[which].take(self.places[self.rows], axis=1)
+        chosen = np.ascontiguousarray(self._scaled(chosen.T, which).T, float)
         if len(self.slopes):
             chosen -= self.slopes[:, which].T @ self.basis[self.rows].T
         return chosen
@@ -60,6 +70,9 @@ class Features:
         places, size = self.places[self.rows], len(self.values)
         spread = np.array([np.bincount(places, v, size) for v in vectors], self.values.dtype)
         products = (spread @ self.values).astype(float)
+        if self.scaling is not None:
+            means, factors = self.scaling
+            products = (products - spread.sum(axis=1, dtype=float)[:, None] * means) * factors
         if len(self.slopes):
             products -= (vectors @ self.basis[self.rows]) @ self.slopes
         return np.ascontiguousarray(products.T)
