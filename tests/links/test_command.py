@@ -166,9 +166,18 @@ def test_suspect_ids_are_pointed_out(lab, row, note):
     assert note in " ".join(read_edges(read_links(path))[1])
 
 
-def test_a_copy_of_the_predicted_relation_is_pointed_out(lab):
-    copy = {"between": ["gene", "disease"], "file": "dg.tsv", "columns": None}
-    assert "scores are too high" in read_edges(read_links(relations_file(lab, binds=copy)))[1][0]
+@pytest.mark.parametrize("between", [["a", "b"], ["b", "a"]])
+@pytest.mark.parametrize("independent", [False, True])
+def test_a_copy_gives_no_link_away_unless_it_is_called_independent(lab, between, independent):
+    ends = np.random.default_rng(0).integers(300, size=(1500, 2))
+    (lab / "ab.csv").write_text("a,b\n" + "".join(f"{a},{b}\n" for a, b in ends))
+    copy = {"between": between, "file": "ab.csv", "independent": independent}
+    relations = {"own": {"between": ["a", "b"], "file": "ab.csv"}, "copy": copy}
+    keys = {"relations": relations, "predict": "own", "rounds": 0, "length": 2}
+    run = LinksRun(build_links(keys, lab / "x.yaml"), workers=1)
+    auc = run.score()["scores"]["collective"]["auc"]["value"]
+    assert auc > 0.9 if independent else abs(auc - 0.5) < 0.06
+    assert any("hidden in both" in note for note in run.notes) != independent
 
 
 @pytest.mark.parametrize(

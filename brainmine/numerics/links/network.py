@@ -20,6 +20,8 @@ class Relation:
     links: csr_array
     """Sources x targets. A symmetric relation holds each link both ways."""
     symmetric: bool = False
+    independent: bool = False
+    """Whether its links are known to be evidence of their own, not copies of another's."""
 
     @classmethod
     def of(
@@ -39,6 +41,9 @@ class Relation:
         values = np.ones(len(pairs)) if weights is None else weights
         matrix = csr_array((values, tuple(pairs.T)), shape=self.links.shape, dtype=np.float32)
         return (matrix + matrix.T).tocsr() if self.symmetric else matrix
+
+    def less(self, pairs: csr_array) -> "Relation":
+        return replace(self, links=self.links - self.links.multiply(pairs))
 
     def sample(self, share: float, most: int, rng: np.random.Generator) -> Array:
         """A random share of the pairs. Each brings its reverse, which would give it away."""
@@ -61,10 +66,16 @@ class Network:
     """Weighted links that paths may follow, but whose pairs are still unknown."""
 
     def without(self, hidden: Mapping[str, Array]) -> "Network":
+        """A pair also leaves the other relations between its types, where it may be a copy."""
         relations = dict(self.relations)
         for name, pairs in hidden.items():
-            old = relations[name]
-            relations[name] = replace(old, links=old.links - old.matrix(pairs))
+            gone = (own := relations[name]).matrix(pairs)
+            relations[name] = own.less(gone)
+            for other, relation in self.relations.items():
+                if other != name and not (own.independent or relation.independent):
+                    for step, turned in ((Step(other), gone), (Step(other, True), gone.T)):
+                        if self.ends(step) == (own.source, own.target):
+                            relations[other] = relations[other].less(turned)
         return Network(relations)
 
     def ends(self, step: Step) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from itertools import combinations
 from pathlib import Path
@@ -147,15 +147,17 @@ def _odd_ids(kind: str, ids: list[str]) -> Iterator[str]:
 
 
 def _copies(links: Links, pairs: Mapping[str, Pairs]) -> Iterator[str]:
-    """A held-out link is given away if it is repeated in another relation."""
-    wanted, ends = pairs[links.wanted], links.relations[links.wanted].between
+    """Say where links are hidden twice, since that wastes evidence which is no copy."""
+    wanted, own = pairs[links.wanted], links.relations[links.wanted]
     for name, keys in links.relations.items():
-        same = pairs[name] if keys.between == ends else set()
-        turned = {(b, a) for a, b in pairs[name]} if keys.between == ends[::-1] else set()
-        if name != links.wanted and (shared := len(wanted & (same | turned))):
+        if name == links.wanted or own.independent or keys.independent:
+            continue
+        same = pairs[name] if keys.between == own.between else set()
+        turned = {(b, a) for a, b in pairs[name]} if keys.between == own.between[::-1] else set()
+        if shared := len(wanted & (same | turned)):
             yield (
-                f"{shared:,} links of {links.wanted} are also in {name}, where they are not "
-                "hidden. If the two have a common origin, the held-out scores are too high."
+                f"{shared:,} links of {links.wanted} are also in {name}, so they are hidden in "
+                f"both. If the two have no common origin, give {name} `independent: true`."
             )
 
 
@@ -204,5 +206,6 @@ def network_of(links: Links, nodes: Mapping[str, Nodes], pairs: Mapping[str, Arr
     for name, keys in sorted(links.relations.items()):
         source, target = _ends(links, name)
         shape = len(nodes[source].ids), len(nodes[target].ids)
-        relations[name] = Relation.of((source, target), shape, pairs[name], keys.symmetric)
+        relation = Relation.of((source, target), shape, pairs[name], keys.symmetric)
+        relations[name] = replace(relation, independent=keys.independent)
     return Network(relations)

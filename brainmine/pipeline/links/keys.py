@@ -56,6 +56,8 @@ class RelationKeys(Settings):
     """Whether a link within one type holds one way only."""
     infer: bool = True
     """Whether rounds may add links to this relation."""
+    independent: bool = False
+    """Whether it is separate evidence, so that pairs hidden in other relations stay in it."""
 
     @property
     def symmetric(self) -> bool:
