@@ -1,14 +1,17 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
 from threadpoolctl import threadpool_limits
 
+from brainmine.cli.common import OBJECTS_BETWEEN_COLLECTIONS
 from tests.studies import write_cohort
 
 
 @pytest.fixture(scope="session", autouse=True)
-def one_blas_thread():
+def as_in_a_command():
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     with threadpool_limits(1):
         yield
 

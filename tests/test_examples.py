@@ -79,6 +79,7 @@ def test_the_guides_method_is_partial_least_squares(added):
 
 def test_the_guides_method_keeps_the_contract(added, lab, tmp_path):
     contract.test_is_documented(added)
-    contract.test_a_prediction_ignores_test_labels_and_other_test_rows(added, lab)
+    finished = contract.run_of(added, lab)
+    contract.test_a_prediction_ignores_test_labels_and_other_test_rows(finished)
+    contract.test_a_saved_model_predicts_new_files_as_the_fit_does(added, finished, tmp_path)
     contract.test_a_model_finds_a_planted_effect(added, "continuous", lab)
-    contract.test_a_saved_model_predicts_new_files_as_the_fit_does(added, lab, tmp_path / "new")

@@ -54,6 +54,13 @@ def each(entries):
     return pytest.mark.parametrize("entry", entries, ids=lambda entry: entry.name)
 
 
+def each_run(entries):
+    """Tests of one entry share a run, and come one after another."""
+    entries = sorted(entries, key=lambda entry: entry not in MODELS)
+    names = [entry.name for entry in entries]
+    return pytest.mark.parametrize("entry", entries, ids=names, scope="module")
+
+
 def study_of(entry, folder, name="study", kind=None, stage=None, **keys):
     views = dict(VIEWS[kind] for kind in entry.views if kind in VIEWS)
     views = PAIRS[entry.name](folder) if entry.name in PAIRS else views
@@ -65,9 +72,17 @@ def study_of(entry, folder, name="study", kind=None, stage=None, **keys):
     return study(folder, name, views, target=TARGETS[kind or entry.targets[0]], site="site", **keys)
 
 
-def posed(entry, folder):
+def run_of(entry, folder):
+    return run(study_of(entry, folder, halves=1))
+
+
+@pytest.fixture(scope="module")
+def finished(entry, tmp_path_factory):
+    return run_of(entry, write_cohort(tmp_path_factory.mktemp("lab")))
+
+
+def posed(finished):
     """The learner and target of a model, as the pipeline makes them."""
-    finished = run(study_of(entry, folder), "mine")
     problem = finished.problems["a"]
     model, cohort, preparation, _ = problem.setting(problem.analysis.models[0])
     return Learner(model, cohort, preparation), problem.target
@@ -90,9 +105,9 @@ def test_is_documented(entry):
     assert all(parameter["description"] for parameter in described["parameters"].values())
 
 
-@each(MODELS)
-def test_a_prediction_ignores_test_labels_and_other_test_rows(entry, lab):
-    learner, target = posed(entry, lab)
+@each_run(MODELS)
+def test_a_prediction_ignores_test_labels_and_other_test_rows(finished):
+    learner, target = posed(finished)
     is_test = np.arange(len(target)) % 5 == 0
     before = Fold(is_test).predict_many(learner, [target])[0]
 
@@ -110,12 +125,12 @@ def test_a_prediction_ignores_test_labels_and_other_test_rows(entry, lab):
     assert not np.allclose(after[1:], before[1:])
 
 
-@each(MODELS)
-def test_a_fit_frees_its_memory_without_the_garbage_collector(entry, lab):
+@each_run(MODELS)
+def test_a_fit_frees_its_memory_without_the_garbage_collector(finished):
     class Shared(dict):
         pass
 
-    learner, target = posed(entry, lab)
+    learner, target = posed(finished)
     learner.fit(target)  # a first import or compilation may keep its callers' frames
     gc.disable()
     try:
@@ -128,16 +143,16 @@ def test_a_fit_frees_its_memory_without_the_garbage_collector(entry, lab):
         gc.enable()
 
 
-@each(MODELS)
-def test_a_saved_model_predicts_new_files_as_the_fit_does(entry, lab, tmp_path):
-    learner, target = posed(entry, lab)
-    folder = model_folder(run(study_of(entry, lab)), entry.name)
+@each_run(MODELS)
+def test_a_saved_model_predicts_new_files_as_the_fit_does(entry, finished, tmp_path):
+    learner, target = posed(finished)
+    folder = model_folder(finished, entry.name)
     expected = learner.fit(target).predict(learner.cohort)
     np.testing.assert_allclose(
         read_model(folder).predictor.predict(learner.cohort), expected, atol=1e-4
     )
 
-    rows = predict(folder, lab / "study.yaml", tmp_path / "new", workers=1).table
+    rows = predict(folder, finished.study_file, tmp_path / "new", workers=1).table
     if target.kind == "multiclass":
         got = rows[[f"probability_{name}" for name in target.classes]].to_numpy(float)
     else:
@@ -146,9 +161,9 @@ def test_a_saved_model_predicts_new_files_as_the_fit_does(entry, lab, tmp_path):
     np.testing.assert_allclose(got, expected[:, -got.shape[1] :], atol=1e-4)
 
 
-@each(REGISTRY.values())
-def test_results_depend_on_neither_row_order_nor_workers(entry, lab):
-    first = results(run(study_of(entry, lab, "first", halves=1)).root)
+@each_run(REGISTRY.values())
+def test_results_depend_on_neither_row_order_nor_workers(entry, finished, lab):
+    first = results(finished.root)
     edit_people(lab, lambda people: people[::-1])
     header, *rows = (lab / "measures.csv").read_text().splitlines()
     (lab / "measures.csv").write_text("\n".join([header, *rows[::-1]]))
@@ -193,9 +208,9 @@ def test_degenerate_input_gets_a_clear_error(entry, tmp_path):
         run(study_of(entry, write_cohort(tmp_path / "three", people=3)))
 
 
-@each(MODELS)
-def test_constant_features_get_a_clear_error(entry, lab):
-    learner, target = posed(entry, lab)
+@each_run(MODELS)
+def test_constant_features_get_a_clear_error(finished):
+    learner, target = posed(finished)
     views = learner.cohort.views.items()
     constant = learner.cohort.with_views(
         {n: View.of(np.ones_like(v.values), v.layout) for n, v in views}

@@ -303,20 +303,13 @@ def test_a_constant_view_does_no_harm(name):
     assert fit.biomarkers()["view"][0] == "v0"
 
 
-@pytest.mark.parametrize(
-    "check",
-    [
-        contract.test_a_prediction_ignores_test_labels_and_other_test_rows,
-        contract.test_a_saved_model_predicts_new_files_as_the_fit_does,
-        contract.test_results_depend_on_neither_row_order_nor_workers,
-        lambda entry, lab, _: contract.test_a_model_finds_a_planted_effect(entry, "binary", lab),
-    ],
-)
-def test_sclda_keeps_the_contract_with_two_views_of_the_same_regions(
-    check, lab, tmp_path, monkeypatch
-):
+def test_sclda_keeps_the_contract_with_two_views_of_the_same_regions(lab, tmp_path, monkeypatch):
     measures = pd.read_csv(lab / "measures.csv", index_col="who")
     (measures + np.random.default_rng(0).standard_normal(measures.shape)).to_csv(lab / "pet.csv")
     monkeypatch.setitem(contract.VIEWS, "graph", ("pet", {"table": "pet.csv"}))
     entry = replace(REGISTRY["sclda"], views=("vector", "graph"))
-    check(*(entry, lab, tmp_path)[: check.__code__.co_argcount])
+    finished = contract.run_of(entry, lab)
+    contract.test_a_prediction_ignores_test_labels_and_other_test_rows(finished)
+    contract.test_a_saved_model_predicts_new_files_as_the_fit_does(entry, finished, tmp_path)
+    contract.test_results_depend_on_neither_row_order_nor_workers(entry, finished, lab)
+    contract.test_a_model_finds_a_planted_effect(entry, "binary", lab)
