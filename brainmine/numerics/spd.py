@@ -65,10 +65,11 @@ def mean_whitener(matrices: Array, tolerance: float = 1e-7, max_steps: int = 50)
     """The inverse square root of the geometric mean of a stack.
 
     Riemannian Newton steps from the arithmetic mean, with the Hessian of an evenly spread
-    sample. It stops when the gradient's norm, per matrix entry, is below `tolerance`.
+    sample. It stops when the gradient's norm, per matrix entry, is below `tolerance`. Measuring it
+    costs a pass, so the last step is taken to gain half the digits of the one before.
     """
     whitener = spectral(lambda values: values**-0.5, matrices.mean(axis=0))
-    chunks = -(-len(matrices) // CHUNK)
+    chunks, before = -(-len(matrices) // CHUNK), 0.0
     for _ in range(max_steps):
         gradient = np.zeros_like(whitener)
         for start in range(chunks):
@@ -78,6 +79,8 @@ def mean_whitener(matrices: Array, tolerance: float = 1e-7, max_steps: int = 50)
                 matrices
             )
         whitener = spectral(np.exp, -_newton_step(gradient, logs, vectors) / 2) @ whitener
-        if np.linalg.norm(gradient) / gradient.size < tolerance:
+        size = float(np.linalg.norm(gradient)) / gradient.size
+        if size * (size / before if size < before else 1) ** 0.5 < tolerance:
             break
+        before = size
     return spectral(np.sqrt, whitener.T @ whitener)
