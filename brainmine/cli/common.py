@@ -1,5 +1,6 @@
 """Exit statuses, and options that several commands share."""
 
+import gc
 import os
 import sys
 from functools import partial
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from brainmine.pipeline.run import Run
 
 BAD_INPUT, SOME_FAILED, INTERRUPTED = 2, 3, 130
+# Python's 700 spends a tenth of a short command on searching its imports for garbage.
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 ORDER_OF_USE = (
     *("demo", "init", "run", "status"),
@@ -95,6 +98,7 @@ class Brainmine(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         # Work is spread over workers, so linear algebra must not start threads of its own.
         os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         try:
             return super().invoke(ctx)
         except InputError as error:

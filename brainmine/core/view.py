@@ -151,6 +151,7 @@ class View:
         return products
 
     def varies(self) -> bool:
-        """Whether any feature takes two values."""
-        blocks = (block[self.rows] for block in self.matrix.blocks())
+        """Whether any feature takes two values, which the first few rows usually show."""
+        trials = self.rows[:8], self.rows
+        blocks = (block[rows] for rows in trials for block in self.matrix.blocks())
         return any((np.fmax.reduce(block) > np.fmin.reduce(block)).any() for block in blocks)

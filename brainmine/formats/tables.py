@@ -1,5 +1,6 @@
 """Tables of people: text cells, read as numbers or categories only where they are used."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -87,8 +88,7 @@ class Table:
         if not missing:
             return self
         absent = {meaning(code) for code in missing}
-        same = meaning if any(isinstance(code, float) for code in absent) else text.folded
-        gaps = {cell for cell in set(self.cells.flat) if same(cell) in absent}
+        gaps = {cell for cell in set(self.cells.flat) if meaning(cell) in absent}
         is_gap = np.asarray(np.frompyfunc(gaps.__contains__, 1, 1)(self.cells), dtype=bool)
         is_gap[:, [self.position(name) for name in spared if self.has(name)]] = False
         return replace(self, cells=np.where(is_gap, "", self.cells))
@@ -206,7 +206,7 @@ class Table:
 def meaning(cell: str) -> object:
     """What a cell stands for, whatever its letter case or number format."""
     value = text.number(cell)
-    return text.folded(cell) if value is None or np.isnan(value) else value
+    return text.folded(cell) if value is None or math.isnan(value) else value
 
 
 def read_table(

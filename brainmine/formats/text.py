@@ -95,14 +95,12 @@ def usual(values: list[int]) -> int:
 
 def number(cell: str) -> float | None:
     """The cell's value, NaN if it is marked missing, or None if it is text."""
-    if cell.casefold() in MISSING:
-        return np.nan
-    if DECIMAL_COMMA.fullmatch(cell):
+    if "," in cell and DECIMAL_COMMA.fullmatch(cell):
         cell = cell.replace(",", ".")
     try:
         return None if "_" in cell else float(cell.replace("\N{MINUS SIGN}", "-"))
     except ValueError:
-        return None
+        return np.nan if cell.casefold() in MISSING else None
 
 
 def numbers(cells: Array) -> tuple[Array, Array]:

@@ -60,8 +60,9 @@ def _permutations(folder: Path) -> Race:
 
 def races() -> Iterator[Race]:
     with tempfile.TemporaryDirectory() as name:
-        folder = _study(Path(name) / "fmri", ["fmri"])
-        ours = python("-m", "brainmine", "fit", folder)[0]
+        for attempt in ("warm-up", "timed"):  # so that both sides find the files in memory
+            folder = _study(Path(name) / attempt, ["fmri"])
+            ours = python("-m", "brainmine", "fit", folder)[0]
         auc = json.loads((folder / "analyses/autism/models/auto/metrics.json").read_text())["auc"]
         yield _permutations(folder)
         theirs, peer_auc = python("-m", "scripts.bench._abide_job")
