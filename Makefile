@@ -7,6 +7,9 @@ ifdef DATA
 export BRAINMINE_DATA := $(abspath $(DATA))
 endif
 
+# Otherwise each of the many commands that are tested or timed would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint bench reproduce docs data link-data
 .PRECIOUS: $(VENV)/.with-%
 
