@@ -78,7 +78,7 @@ def _bootstraps(x: np.ndarray, y: np.ndarray, along_path: bool) -> Race:
             return np.array([point.penalty for point in path]), path[-1].support
         return np.array([ALPHA]), fit.solution.support
 
-    seconds, results = timed(lambda: list(map(ours, range(TIMED))))
+    seconds, results = timed(lambda: list(map(ours, range(TIMED))), 2)  # as has the best peer
     count = 1 if along_path else TIMED
 
     def theirs(solve: Callable) -> list[np.ndarray]:

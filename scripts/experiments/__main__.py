@@ -5,9 +5,10 @@ import sys
 from hashlib import sha256
 
 from brainmine.core.errors import InputError
-from scripts.common import CONFIGS, ROOT, RUNS, chosen_modules, markdown, publish
+from scripts.common import ROOT, RUNS, chosen_modules, markdown, publish
 
-sources = [*ROOT.glob("brainmine/**/*.py"), *ROOT.glob("scripts/**/*.py"), *CONFIGS.rglob("*.yaml")]
+patterns = "brainmine/**/*.py", "scripts/*.py", "scripts/experiments/*.py", "configs/**/*.yaml"
+sources = [path for pattern in patterns for path in ROOT.glob(pattern)]
 code = sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()[:12]
 (folder := RUNS / "tables").mkdir(parents=True, exist_ok=True)
 stopped = []

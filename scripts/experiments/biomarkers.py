@@ -55,10 +55,9 @@ def _planted(edges: list[tuple[int, int]], seed: int) -> tuple[dict[str, View], 
     healthy = 0.75 * np.eye(REGIONS) + 0.25 * (network[:, None] == network)
     change = np.zeros_like(healthy)
     change[first, second] = change[second, first] = COUPLING
-    series = [
-        rng.multivariate_normal(np.zeros(REGIONS), healthy + level * change, FRAMES)
-        for level in sick
-    ]
+    # `multivariate_normal` would draw along eigenvectors, which here differ between processors.
+    roots = [np.linalg.cholesky(healthy + level * change) for level in (0, 1)]
+    series = [rng.standard_normal((FRAMES, REGIONS)) @ roots[level].T for level in sick]
     noise = View.of(rng.standard_normal((PEOPLE, 20)), Columns.named(tuple("abcdefghijklmnopqrst")))
     views = {"fmri": series_view(series, "correlation"), "freesurfer": noise}
     truth = {f"{a + 1}-{b + 1}" for a, b in zip(first, second, strict=True)}
