@@ -163,11 +163,11 @@ def test_a_saved_model_predicts_new_files_as_the_fit_does(entry, finished, tmp_p
 
 @each_run(REGISTRY.values())
 def test_results_depend_on_neither_row_order_nor_workers(entry, finished, lab):
-    first = results(finished.root)
+    second = study_of(entry, lab, "second", halves=1)  # which may draw images in the table's order
     edit_people(lab, lambda people: people[::-1])
     header, *rows = (lab / "measures.csv").read_text().splitlines()
     (lab / "measures.csv").write_text("\n".join([header, *rows[::-1]]))
-    assert results(run(study_of(entry, lab, "second", halves=1), workers=2).root) == first
+    assert results(run(second, workers=2).root) == results(finished.root)
 
 
 @pytest.mark.parametrize(
