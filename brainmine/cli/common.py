@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from brainmine.pipeline.run import Run
 
 BAD_INPUT, SOME_FAILED, INTERRUPTED = 2, 3, 130
-# Python's 700 spends a tenth of a short command on searching its imports for garbage.
+# With Python's 700, a short command searches its imports for garbage again and again.
 OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 ORDER_OF_USE = (

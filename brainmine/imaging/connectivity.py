@@ -136,7 +136,7 @@ def connect(series: Array, kind: Kind = "correlation") -> Graph:
     perfect = 0
     if max(correlation.max(initial=0), -correlation.min(initial=0)) >= LARGEST_CORRELATION:
         perfect = int(np.count_nonzero(np.abs(correlation) >= LARGEST_CORRELATION)) // 2
-    if kind in ("correlation", "spearman") and not perfect:  # nothing to clip
+    if measure.finish is fisher and not (measure.shrunk or perfect):  # nothing to clip
         return Graph(embed(np.arctanh(correlation, out=correlation), usable), ~usable, 0, None)
     np.fill_diagonal(correlation, 1)
     shrinkage = ledoit_wolf(scores, correlation) if measure.shrunk else None
